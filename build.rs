@@ -33,7 +33,9 @@ mod kernels {
         let nvcc = nvcc(&toolkit)?;
         let version = version(&nvcc)?;
 
-        let (units, folder) = (units()?, out.join("kernels"));
+        // Clippy links nothing, so it need not wait a minute for nvcc.
+        let units = if cfg!(clippy) { Vec::new() } else { units()? };
+        let folder = out.join("kernels");
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
         }
