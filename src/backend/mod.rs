@@ -12,7 +12,7 @@ mod shapes;
 
 pub use optimizer::{Optimizer, State, Step};
 pub use runner::{BlockJob, Runner, Scalar};
-pub use select::{Device, Selection, open, open_with};
+pub use select::{Device, Selection, open, open_for_blocks, open_with};
 pub use shapes::TrainingSet;
 
 use crate::{Csr, Plan, Result};

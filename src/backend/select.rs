@@ -14,7 +14,7 @@ pub enum Device {
     Auto,
     /// The CPU.
     Cpu,
-    /// The first CUDA GPU. Without one, opening fails.
+    /// The first CUDA GPU that can be used. Without one, opening fails.
     Cuda,
 }
 
@@ -33,24 +33,48 @@ pub fn open(device: Device, threads: Option<usize>) -> Result<Selection> {
 
 /// Like [`open`], with the settings that apply if the device is a GPU.
 pub fn open_with(device: Device, threads: Option<usize>, gpu: cuda::Options) -> Result<Selection> {
-    let unused_gpu = match (device != Device::Cpu).then(|| open_gpu(gpu)) {
-        Some(Ok(backend)) => return Ok(Selection { backend, unused_gpu: None }),
-        Some(Err(error)) if device == Device::Cuda => return Err(error),
-        Some(Err(error)) if has_nvidia_gpu(Path::new("/")) => {
-            Some(format!("this machine's NVIDIA GPU is not used: {error}"))
+    choose(device, threads, gpu, false)
+}
+
+/// Like [`open_with`], for work that runs fixed blocks, as all of [`linalg`](crate::linalg) does.
+/// Their kernels are compiled at run time, so [`Device::Auto`] takes the CPU where NVRTC is missing.
+pub fn open_for_blocks(
+    device: Device,
+    threads: Option<usize>,
+    gpu: cuda::Options,
+) -> Result<Selection> {
+    choose(device, threads, gpu, true)
+}
+
+fn choose(
+    device: Device,
+    threads: Option<usize>,
+    gpu: cuda::Options,
+    runs_blocks: bool,
+) -> Result<Selection> {
+    let cause = match (device != Device::Cpu).then(|| open_gpu(gpu)) {
+        Some(Ok((_, Some(cause)))) if runs_blocks && device == Device::Auto => {
+            Some(format!("this work needs NVRTC, and {cause}"))
         }
+        Some(Ok((backend, _))) => return Ok(Selection { backend, unused_gpu: None }),
+        Some(Err(error)) if device == Device::Cuda => return Err(error),
+        Some(Err(error)) if has_nvidia_gpu(Path::new("/")) => Some(error.to_string()),
         _ => None,
     };
+    let unused_gpu = cause.map(|cause| format!("this machine's NVIDIA GPU is not used: {cause}"));
     Ok(Selection { backend: Box::new(Cpu::new(threads)?), unused_gpu })
 }
 
+/// The back end, and why it cannot compile kernels, if that is so.
 #[cfg(feature = "cuda")]
-fn open_gpu(options: cuda::Options) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(cuda::Cuda::new(cuda::Gpu::new()?, options)?))
+fn open_gpu(options: cuda::Options) -> Result<(Box<dyn Backend>, Option<String>)> {
+    let gpu = cuda::Gpu::new()?;
+    let missing_compiler = cuda::Driver::properties(&gpu).missing_compiler.clone();
+    Ok((Box::new(cuda::Cuda::new(gpu, options)?), missing_compiler))
 }
 
 #[cfg(not(feature = "cuda"))]
-fn open_gpu(_: cuda::Options) -> Result<Box<dyn Backend>> {
+fn open_gpu(_: cuda::Options) -> Result<(Box<dyn Backend>, Option<String>)> {
     Err(crate::Error::Device("this build has no CUDA; build with --features cuda".to_owned()))
 }
 
