@@ -30,7 +30,8 @@ impl Plan {
 
     /// Lowers a model for samples with `channels` values on each node of a graph.
     pub fn new(model: &Model, graph: &Graph, channels: usize, loss: Loss) -> Result<Self> {
-        lower::model(model, graph, channels, loss)
+        model
+            .lower(graph, channels, loss)
             .map_err(|cause| Error::Model { text: model.to_string(), cause })
     }
 
@@ -46,7 +47,7 @@ impl Plan {
         output: &str,
         loss: Loss,
     ) -> Result<Self> {
-        lower::block(block, topology, shared, output, loss).map_err(Error::Block)
+        lower::network::plan(block, topology, shared, output, loss).map_err(Error::Block)
     }
 
     /// The ops that turn a sample into its prediction. The last one is [`Op::Emit`].

@@ -11,15 +11,24 @@ use serde_json::{Map, Value, json};
 
 use super::Report;
 use super::compute::Compute;
+use super::help::examples;
 use super::table::{significant, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Fit an advisor to a CSV file of past runs.
+    #[command(after_help = examples(&[
+        "advise fit --runs runs.csv --parameter omega --cost seconds --safe 1 --out advisor.json",
+    ]))]
     Fit(FitArgs),
     /// Choose the parameter's value for a new problem.
+    #[command(after_help = examples(&[
+        "advise choose advisor.json --features cells=40000,aspect=12.5",
+        "advise choose advisor.json --mesh wing.msh",
+    ]))]
     Choose(ChooseArgs),
     /// Print the four features of Gmsh meshes, as CSV.
+    #[command(after_help = examples(&["advise features wing.msh duct.msh"]))]
     Features {
         /// Gmsh meshes (MSH 2.2 or 4.1).
         #[arg(value_name = "MESH", required = true)]

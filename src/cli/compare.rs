@@ -12,7 +12,7 @@ const PLOT: &str = "comparison.svg";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A preset or a list of layers; repeat it for each model [default: gcn, resgcn and cnn].
+    /// A preset or a list of layers, as below; once for each model [default: gcn, resgcn and cnn].
     #[arg(long, value_name = "M")]
     model: Vec<String>,
     #[command(flatten)]

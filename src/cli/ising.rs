@@ -10,14 +10,28 @@ use serde_json::json;
 use super::Report;
 use super::compute::Compute;
 use super::graph::GraphArgs;
+use super::help::examples;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Sample configurations evenly over the energy levels (of torus:8x8, unless a graph is given).
+    #[command(after_help = examples(&[
+        "ising generate --samples 1000 --out ising.npz",
+        "ising generate --graph glass.txt --sign plus --samples 12000 --out glass.npz",
+    ]))]
     Generate(Generate),
     /// Compute the exact energies of configurations.
+    #[command(after_help = examples(&[
+        "ising energy --graph torus:8x8 --x spins.npy",
+        "ising energy --graph glass.txt --sign plus --x spins.csv --out energies.npy",
+    ]))]
     Energy(Energy),
     /// Compute ln g(E), and energy, heat capacity, entropy and susceptibility against temperature.
+    #[command(after_help = examples(&[
+        "ising thermo --graph torus:8x8 --temperatures 2,2.27,3",
+        "ising thermo --model runs/1 --graph torus:16x16",
+        "ising thermo --model alloy --composition Cu=3,Au=1 --kelvin --temperatures 600,900",
+    ]))]
     Thermo(Box<super::thermo::Args>),
 }
 

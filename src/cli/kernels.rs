@@ -14,7 +14,7 @@ use super::graph::GraphArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A preset's name, or layers as in gcn:32,mean,dense:1.
+    /// A preset or a list of layers, as below.
     #[arg(long, value_name = "M", default_value = "resgcn")]
     model: String,
     #[command(flatten)]

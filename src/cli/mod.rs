@@ -5,6 +5,7 @@ mod compare;
 mod compute;
 mod devices;
 mod graph;
+mod help;
 mod info;
 mod ising;
 mod job;
@@ -24,9 +25,16 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use monograph::Result;
 
+use self::help::{examples, models_and_examples};
+
 /// Trains graph and convolutional networks where many samples share one sparse graph.
 #[derive(Parser)]
 #[command(version)]
+#[command(after_help = examples(&[
+    "train",
+    "predict runs/1 --x spins.npy --out energies.npy",
+    "ising thermo --model runs/1",
+]))]
 struct Cli {
     /// Print the result as one JSON object. Progress stays on standard error.
     #[arg(long, global = true)]
@@ -38,45 +46,66 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Train a model on your data or, with none, run the Ising experiment.
-    #[command(after_help = "Examples:\n  \
-        monograph train\n  \
-        monograph train --graph torus:8x8 --x spins.npy --y energies.npy --out run\n  \
-        monograph train --graph edges.csv --data alloy.npz --species")]
+    #[command(after_help = models_and_examples(&[
+        "train",
+        "train --graph torus:8x8 --x spins.npy --y energies.npy --out run",
+        "train --graph edges.csv --data alloy.npz --species",
+        "train --model sage:16,sage:16,mean,dense:1",
+    ]))]
     Train(train::Args),
     /// Train several models on the same data.
-    #[command(after_help = "Example:\n  \
-        monograph compare --model sage --model cheb:16:2,cheb:16:2,mean,dense:1")]
+    #[command(after_help = models_and_examples(&[
+        "compare --model sage --model cheb:16:2,cheb:16:2,mean,dense:1",
+    ]))]
     Compare(compare::Args),
     /// Predict with a trained model, in the targets' units.
-    #[command(after_help = "Examples:\n  \
-        monograph predict run --x spins.npy --out energies.npy\n  \
-        monograph predict run --graph torus:32x32 --x large.npy --out energies.csv")]
+    #[command(after_help = examples(&[
+        "predict run --x spins.npy --out energies.npy",
+        "predict run --graph torus:32x32 --x large.npy --out energies.csv",
+    ]))]
     Predict(predict::Args),
     /// List the back ends that this build can use here.
+    #[command(after_help = examples(&["devices", "devices --json"]))]
     Devices,
     /// Show the CUDA that a model runs as, and its shared memory. Needs no GPU.
-    #[command(after_help = "Example:\n  \
-        monograph kernels --model cnn --graph torus:8x8")]
+    #[command(after_help = models_and_examples(&["kernels --model cnn --graph torus:8x8"]))]
     Kernels(kernels::Args),
     /// Show what a graph or matrix holds, and under which conventions it was read.
-    #[command(after_help = "Examples:\n  \
-        monograph info matrix.mtx\n  \
-        monograph info honeycomb:6x6")]
+    #[command(after_help = examples(&["info matrix.mtx", "info honeycomb:6x6"]))]
     Info(info::Args),
     /// Multiply each of many samples by one sparse matrix.
-    #[command(after_help = "Example:\n  \
-        monograph spmm --graph matrix.mtx --x samples.npy --out products.npy")]
+    #[command(after_help = examples(&[
+        "spmm --graph matrix.mtx --x samples.npy --out products.npy",
+        "spmm --graph torus:8x8 --normalize gcn --x spins.npy --out smooth.csv",
+    ]))]
     Spmm(spmm::Args),
     /// Solve A x = b for many right-hand sides, by Jacobi or Chebyshev iteration.
+    #[command(after_help = examples(&[
+        "solve --matrix A.mtx --rhs b.npy --out x.npy --method chebyshev",
+        "solve --matrix A.mtx --rhs b.npy --out x.npy --omega 0.8 --iterations 3",
+    ]))]
     Solve(solve::Args),
     /// A Jacobi smoother that learns each row's damping.
     #[command(subcommand)]
+    #[command(after_help = examples(&[
+        "smoother train --out smoother",
+        "smoother evaluate smoother --matrix A.mtx",
+    ]))]
     Smoother(smoother::Command),
     /// The Ising model on any graph: samples, exact energies and thermodynamics.
     #[command(subcommand)]
+    #[command(after_help = examples(&[
+        "ising generate --samples 1000 --out ising.npz",
+        "ising energy --graph torus:8x8 --x ising.npz",
+        "ising thermo --temperatures 2,2.27,3",
+    ]))]
     Ising(ising::Command),
     /// Choose a solver's parameter from its past runs.
     #[command(subcommand)]
+    #[command(after_help = examples(&[
+        "advise fit --runs runs.csv --parameter omega --cost seconds --safe 1 --out advisor.json",
+        "advise choose advisor.json --mesh wing.msh",
+    ]))]
     Advise(advise::Command),
 }
 

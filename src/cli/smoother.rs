@@ -12,18 +12,20 @@ use serde_json::json;
 
 use super::Report;
 use super::compute::Compute;
+use super::help::examples;
 use super::progress::counter;
 use super::table::table;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Learn each row's damping, and compare it with fixed ones on held-out matrices.
-    #[command(
-        after_help = "Example:\n  monograph smoother train --matrices meshes/ --modes high --out smoother"
-    )]
+    #[command(after_help = examples(&[
+        "smoother train --out smoother",
+        "smoother train --matrices meshes/ --modes high --out smoother",
+    ]))]
     Train(Train),
     /// Compare a smoother's mean damping factor with those of fixed dampings.
-    #[command(after_help = "Example:\n  monograph smoother evaluate smoother --matrix A.mtx B.mtx")]
+    #[command(after_help = examples(&["smoother evaluate smoother --matrix A.mtx B.mtx"]))]
     Evaluate(Evaluate),
 }
 

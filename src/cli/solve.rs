@@ -13,9 +13,6 @@ use super::compute::Compute;
 use super::progress::counter;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  monograph solve --matrix A.mtx --rhs b.npy --out x.npy --method chebyshev"
-)]
 pub struct Args {
     /// The matrix: Matrix Market or SciPy .npz.
     #[arg(long, value_name = "FILE")]

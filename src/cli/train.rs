@@ -15,9 +15,7 @@ const LISTED_TARGETS: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A preset (gcn, resgcn, sage, cnn) or layers, as in gcn:32,mean,dense:1. The layers are gcn,
-    /// resgcn, sage, gin, cheb, spectral, shells, conv, dense, mean, sum, flatten, pool and dropout
-    /// [default: suits the data].
+    /// A preset or a list of layers, as below [default: suits the data].
     #[arg(long, value_name = "M")]
     model: Option<String>,
     #[command(flatten)]

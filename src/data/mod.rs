@@ -18,7 +18,6 @@ pub use targets::{Scaling, Targets, Task};
 use self::shapes::{Reading, TargetShape};
 use crate::io::{Array, Storage};
 use crate::memory::ensure_available;
-use crate::plan::model::Layer;
 use crate::{Error, Graph, Model, Result};
 
 /// How to understand a data set's arrays. What is left out is worked out from them.
@@ -196,8 +195,7 @@ impl Dataset {
         storage: Storage,
     ) -> std::result::Result<Option<Vec<i64>>, String> {
         let labels = || targets::labels(self.used_targets().map(|index| self.truth[index]));
-        let layers = options.model.iter().flat_map(Model::layers);
-        let last_width = layers.filter_map(|layer| layer.width()).next_back();
+        let last_width = options.model.as_ref().map(Model::width);
         Ok(match (options.task, self.targets.columns) {
             (Some(Task::Classification), 1) => Some(labels()?),
             (Some(Task::Classification), columns) => {
@@ -250,15 +248,6 @@ impl fmt::Display for Dataset {
     }
 }
 
-/// Whether a model gives a row for each sample, rather than for each node.
-pub(crate) fn has_readout(model: &Model) -> bool {
-    model.layers().iter().any(|&layer| is_readout(layer))
-}
-
-pub(crate) fn is_readout(layer: Layer) -> bool {
-    matches!(layer, Layer::Mean | Layer::Sum | Layer::Flatten)
-}
-
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -307,7 +296,7 @@ fn choose_reading(
         let mut values = x.values.iter().enumerate();
         values.all(|(index, &value)| value == f32::from(index % (graph.nodes() + 1) == 0))
     };
-    let per_node = options.model.as_ref().map(|model| !has_readout(model));
+    let per_node = options.model.as_ref().map(|model| !model.has_readout());
     let fits = readings.iter().flat_map(|&reading| {
         shapes::target_shapes(y_shape, reading, graph).into_iter().map(move |y| (reading, y))
     });

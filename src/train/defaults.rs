@@ -2,7 +2,7 @@
 
 use super::settings::{Decay, Recipe, Settings, patience};
 use crate::backend::Optimizer;
-use crate::data::{Dataset, Targets, is_readout};
+use crate::data::{Dataset, Targets};
 use crate::plan::model::{Layer, PRESETS};
 use crate::{Model, Result};
 
@@ -91,8 +91,7 @@ fn classifies_one_sample(data: &Dataset) -> bool {
 /// A model with the targets' width at its end, and without its readout if nodes have targets.
 fn fitted(template: &str, targets: &Targets) -> Result<Model> {
     let template: Model = template.parse()?;
-    let layers =
-        template.layers().iter().filter(|&&layer| !(targets.per_node && is_readout(layer)));
+    let layers = template.layers().iter().filter(|layer| !(targets.per_node && layer.is_readout()));
     let text = layers.map(Layer::to_string).collect::<Vec<_>>().join(",");
     let (start, _) = text.rsplit_once(':').expect("a template ends in a width");
     Ok(format!("{start}:{}", targets.width()).parse()?)

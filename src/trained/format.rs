@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tensors::{Reader, Writer};
 use super::{MODEL_FILE, TrainedModel, Units};
-use crate::data::{Channel, Encoding, Targets, has_readout};
+use crate::data::{Channel, Encoding, Targets};
 use crate::plan::graph::{EdgeType, Entry};
 use crate::plan::ops::Loss;
 use crate::{Csr, Graph, Model, Plan, Result};
@@ -72,8 +72,7 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
     };
     let encoding = file.optional("input")?.unwrap_or_else(|| plain_inputs(&file, &layers, &graph));
     let targets = file.optional("target")?.unwrap_or_else(|| {
-        let last_width = layers.layers().iter().rev().find_map(|layer| layer.width());
-        let (per_node, columns) = (!has_readout(&layers), last_width.unwrap_or(encoding.width()));
+        let (per_node, columns) = (!layers.has_readout(), layers.width());
         Targets { per_node, columns, classes: None, scaling: None }
     });
     let width = targets.width();

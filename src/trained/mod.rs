@@ -22,8 +22,7 @@ use std::path::Path;
 pub use predictor::ModelPredictor;
 
 use self::units::Units;
-use crate::data::{Encoding, Scaling, Targets, counted, has_readout};
-use crate::plan::model::Layer;
+use crate::data::{Encoding, Scaling, Targets, counted};
 use crate::{Error, Graph, Model, Plan, Result};
 
 /// The file in a run's folder that holds the model.
@@ -54,7 +53,7 @@ impl TrainedModel {
         encoding: Encoding,
         mut targets: Targets,
     ) -> Result<Self> {
-        if targets.can_scale() && model.layers().contains(&Layer::Sum) {
+        if targets.can_scale() && model.has("sum") {
             // Whoever sums over the nodes says that the target grows with them.
             targets.scaling.get_or_insert(Scaling::Extensive);
         }
@@ -62,7 +61,7 @@ impl TrainedModel {
         let (output, width) = (plan.output(), targets.width());
         if (output.rows, output.columns) != (targets.rows(&graph), width) {
             let gives = counted(output.columns, "value");
-            let item = if has_readout(&model) { "sample" } else { "node" };
+            let item = if model.has_readout() { "sample" } else { "node" };
             let ending = match targets.per_node {
                 true => {
                     format!("have no mean, sum, flatten or pool, and end in a width of {width}")

@@ -13,9 +13,7 @@ impl TrainedModel {
     /// Samples of one size cannot show how their targets scale. So where the size changes and
     /// training did not record the scaling, `scaling` must give it.
     pub fn on_graph(self, graph: Graph, scaling: Option<Scaling>) -> Result<Self> {
-        if self.has_layer(|layer| layer == Layer::Flatten)
-            && graph.adjacency() != self.graph.adjacency()
-        {
+        if self.model.has("flatten") && graph.adjacency() != self.graph.adjacency() {
             return Err(Error::Invalid(format!(
                 "model `{}` has a weight for each node after `flatten`, so it runs only on the \
                  graph that it was trained on",
@@ -47,10 +45,6 @@ impl TrainedModel {
         Ok(moved)
     }
 
-    fn has_layer(&self, is_wanted: impl Fn(Layer) -> bool) -> bool {
-        self.model.layers().iter().any(|&layer| is_wanted(layer))
-    }
-
     fn scaling_to(&self, graph: &Graph, given: Option<Scaling>) -> Result<Option<Scaling>> {
         let (targets, from, to) = (&self.targets, self.graph.nodes(), graph.nodes());
         let can_scale = targets.can_scale();
@@ -73,7 +67,7 @@ impl TrainedModel {
             graph.edge_types().iter().map(|edges| edges.label.clone()).collect()
         };
         let (trained, found) = (labels(&self.graph), labels(&graph));
-        if trained == found || !self.has_layer(|layer| matches!(layer, Layer::Shells(_))) {
+        if trained == found || !self.model.has("shells") {
             return Ok(graph);
         }
         let matrix = |label: &String| -> Option<Csr> {
@@ -94,8 +88,8 @@ impl TrainedModel {
     /// they were trained on.
     fn shrink_sum(&mut self, growth: f64) {
         let layers = self.model.layers();
-        let readout = layers.iter().position(|&layer| crate::data::is_readout(layer));
-        let Some(sum) = readout.filter(|&index| layers[index] == Layer::Sum) else { return };
+        let readout = layers.iter().position(Layer::is_readout);
+        let Some(sum) = readout.filter(|&index| layers[index].name() == "sum") else { return };
         let next = (sum..layers.len()).find(|&index| layers[index].width().is_some());
         let name = next.map(|index| format!("layers.{index}.weight"));
         match self.plan.tensors().iter().find(|tensor| Some(&tensor.name) == name.as_ref()) {

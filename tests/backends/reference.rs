@@ -3,7 +3,6 @@
 
 use monograph::Graph;
 use monograph::plan::dropout;
-use monograph::plan::model::{Layer, Pooling};
 use monograph::plan::ops::Loss;
 
 use crate::case::Case;
@@ -77,11 +76,11 @@ impl Pass<'_> {
             .take(case.graph.nodes())
             .map(|row| row.iter().map(|&value| self.tape.leaf(value.into())).collect())
             .collect();
-        for (index, &layer) in layers.iter().enumerate() {
+        for (index, layer) in layers.iter().enumerate() {
             self.layer = index;
-            x = self.apply(layer, x);
+            x = self.apply(&layer.to_string(), x);
             if layer.width().is_some() {
-                let bias = if matches!(layer, Layer::Gn(_)) { "vertex.1.bias" } else { "bias" };
+                let bias = if layer.name() == "gn" { "vertex.1.bias" } else { "bias" };
                 x = self.add(&[&x, &vec![self.tensor(bias); x.len()]]);
                 if layers[index + 1..].iter().any(|later| later.width().is_some()) {
                     x = self.relu(x);
@@ -92,28 +91,30 @@ impl Pass<'_> {
     }
 
     /// A layer without its bias and its ReLU.
-    fn apply(&mut self, layer: Layer, x: Values) -> Values {
+    fn apply(&mut self, layer: &str, x: Values) -> Values {
         let graph = &self.graph.clone();
-        match layer {
-            Layer::Dense(_) => self.linear(&x, &self.tensor("weight")),
-            Layer::Gcn(_) => {
+        let count = |text: &str| text.parse::<usize>().unwrap();
+        match layer.split(':').collect::<Vec<_>>()[..] {
+            ["dense", _] => self.linear(&x, &self.tensor("weight")),
+            ["gcn", _] => {
                 let propagated = self.propagate(&operators::kipf_welling(graph), &x);
                 self.linear(&propagated, &self.tensor("weight"))
             }
-            Layer::ResGcn(width) => {
+            ["resgcn", width] => {
+                let width = count(width);
                 let skip = match x[0].len() {
                     channels if channels == width => x.clone(),
                     1 => x.iter().map(|row| vec![row[0]; width]).collect(),
                     _ => self.linear(&x, &self.tensor("projection")),
                 };
-                let convolved = self.apply(Layer::Gcn(width), x);
+                let convolved = self.apply(&format!("gcn:{width}"), x);
                 self.add(&[&convolved, &skip])
             }
-            Layer::Sage(_) => {
+            ["sage", _] => {
                 let neighbours = self.propagate(&operators::neighbour_mean(graph), &x);
                 self.stacked_linear(&[x, neighbours])
             }
-            Layer::Gin(_) => {
+            ["gin", _] => {
                 let neighbours = self.propagate(&operators::rows_of(graph.adjacency()), &x);
                 let sum = self.add(&[&x, &neighbours]);
                 let hidden = self.linear(&sum, &self.tensor("hidden.weight"));
@@ -121,21 +122,24 @@ impl Pass<'_> {
                 let hidden = self.relu(hidden);
                 self.linear(&hidden, &self.tensor("weight"))
             }
-            Layer::Cheb(_, terms) => {
-                self.filter(&operators::chebyshev_polynomials(graph, terms), &x)
+            ["cheb", _, terms] => {
+                self.filter(&operators::chebyshev_polynomials(graph, count(terms)), &x)
             }
-            Layer::Spectral(_) => self.filter(&operators::spectral_hats(graph), &x),
-            Layer::Pool(pooling) => self.pool(&x, pooling),
-            Layer::Shells(_) => self.filter(&operators::shells(graph), &x),
-            Layer::Gn(_) => self.gn(&x),
-            Layer::Conv(_, size) => self.conv(&x, size),
-            Layer::Mean => self.propagate(
+            ["spectral", _] => self.filter(&operators::spectral_hats(graph), &x),
+            ["pool"] => self.pool(&x, false),
+            ["pool", "max"] => self.pool(&x, true),
+            ["shells", _] => self.filter(&operators::shells(graph), &x),
+            ["gn", _] => self.gn(&x),
+            ["conv", _] => self.conv(&x, 3),
+            ["conv", _, size] => self.conv(&x, count(size)),
+            ["mean"] => self.propagate(
                 &vec![(0..x.len()).map(|row| (row, 1.0 / x.len() as f64)).collect()],
                 &x,
             ),
-            Layer::Sum => self.propagate(&vec![(0..x.len()).map(|row| (row, 1.0)).collect()], &x),
-            Layer::Flatten => vec![x.concat()],
-            Layer::Dropout(probability) => self.drop(x, probability),
+            ["sum"] => self.propagate(&vec![(0..x.len()).map(|row| (row, 1.0)).collect()], &x),
+            ["flatten"] => vec![x.concat()],
+            ["dropout", probability] => self.drop(x, probability.parse().unwrap()),
+            _ => panic!("`{layer}` has no definition here"),
         }
     }
 
@@ -210,15 +214,15 @@ impl Pass<'_> {
     }
 
     /// The matching has its own tests, so this takes it as given.
-    fn pool(&mut self, x: &Values, pooling: Pooling) -> Values {
+    fn pool(&mut self, x: &Values, is_max: bool) -> Values {
         let coarse = self.graph.coarsened();
         self.graph = coarse.graph;
         let pair =
             |row: usize, channel: usize| coarse.members[row].map(|node| x[node as usize][channel]);
         self.build(coarse.members.len(), x[0].len(), |tape, row, channel| {
-            match (pooling, pair(row, channel)) {
-                (Pooling::Mean, [a, b]) => tape.combine([(a, 0.5), (b, 0.5)]),
-                (Pooling::Max, [a, b]) => {
+            match (is_max, pair(row, channel)) {
+                (false, [a, b]) => tape.combine([(a, 0.5), (b, 0.5)]),
+                (true, [a, b]) => {
                     if b.value > a.value {
                         b
                     } else {

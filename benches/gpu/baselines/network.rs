@@ -5,7 +5,6 @@
 
 use monograph::backend::cuda::codegen::QUAD;
 use monograph::backend::cuda::{Address, DeviceArray, Driver};
-use monograph::plan::model::Layer as Kind;
 use monograph::{Model, Result};
 
 use super::Family;
@@ -23,10 +22,10 @@ const SUM_TERMS: usize = 32;
 /// Whether a model is `gcn` layers of whole quads, perhaps followed by `mean,dense:1`. Training
 /// needs that end.
 pub fn is_supported(model: &Model) -> bool {
-    let layers = model.layers();
-    let body = layers.strip_suffix(&[Kind::Mean, Kind::Dense(1)]).unwrap_or(layers);
+    let end = if model.to_string().ends_with(",mean,dense:1") { 2 } else { 0 };
+    let body = &model.layers()[..model.layers().len() - end];
     let fits = |width: usize| width.is_multiple_of(QUAD) && width <= QUAD * THREADS;
-    !body.is_empty() && body.iter().all(|layer| matches!(*layer, Kind::Gcn(width) if fits(width)))
+    body.iter().all(|layer| layer.name() == "gcn" && layer.width().is_some_and(fits))
 }
 
 /// What a layer's backward pass needs of its forward pass.

@@ -4,7 +4,7 @@ use super::builder::{Builder, Pass, Support, Value};
 use crate::ops::{Activation, Addend, Buffer, Finish, Op, Source, Weight, Window};
 
 /// A layer's sum, before its activation.
-pub(super) struct Formula {
+pub(crate) struct Formula {
     pub terms: Vec<Term>,
     pub width: usize,
     pub bias: Option<Weight>,
@@ -17,7 +17,7 @@ impl Formula {
 }
 
 /// One term of the sum.
-pub(super) enum Term {
+pub(crate) enum Term {
     /// X itself.
     Skip,
     /// X W, or with a window the convolution of X with W.
@@ -40,7 +40,7 @@ struct Sums {
 }
 
 /// Lowers a formula whose result has `rows` rows.
-pub(super) fn affine(
+pub(crate) fn affine(
     builder: &mut Builder,
     x: Value,
     formula: &Formula,

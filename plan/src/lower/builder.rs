@@ -13,7 +13,7 @@ use crate::{Plan, Tensor};
 /// An activation between two layers. In the backward pass its buffer holds its gradient, taken
 /// before the ReLU if it has one.
 #[derive(Clone, Copy)]
-pub(super) struct Value {
+pub(crate) struct Value {
     pub buffer: Buffer,
     /// Whether it came out of a ReLU.
     pub rectified: bool,
@@ -23,7 +23,7 @@ pub(super) struct Value {
 
 /// The positions of a sparse matrix and of its transpose among the plan's supports.
 #[derive(Clone, Copy)]
-pub(super) struct Support {
+pub(crate) struct Support {
     forward: usize,
     transposed: usize,
 }
@@ -44,13 +44,13 @@ impl Support {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Pass {
+pub(crate) enum Pass {
     Forward,
     Backward,
 }
 
 #[derive(Default)]
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     plan: Plan,
     /// The graph that rows stand for, until a readout.
     graph: Option<Cow<'a, Graph>>,

@@ -10,7 +10,7 @@ use crate::block::{Attribute, Block, Operation, Role, Sharing, Topology};
 use crate::ops::{Activation, Loss, Source};
 
 /// The globals are updated before the vertices, so that the layer's result depends on all three.
-pub(super) fn gn(
+pub(crate) fn gn(
     builder: &mut Builder,
     x: Value,
     width: usize,

@@ -13,7 +13,7 @@ const KNOTS: usize = 5;
 const NEGLIGIBLE_SHARE: f64 = 1e-9;
 
 /// Σ Tₖ(L − I) X Wₖ over the first `terms` polynomials.
-pub(super) fn cheb(
+pub(crate) fn cheb(
     builder: &mut Builder,
     inputs: usize,
     width: usize,
@@ -29,7 +29,7 @@ pub(super) fn cheb(
 
 /// U g(Λ) Uᵀ X, where g joins a weight matrix at each knot by straight lines. Being a function
 /// of the eigenvalue, it treats all vectors of a repeated eigenvalue alike.
-pub(super) fn spectral(
+pub(crate) fn spectral(
     builder: &mut Builder,
     x: Value,
     width: usize,

@@ -4,12 +4,12 @@ use super::builder::Builder;
 use crate::ops::Weight;
 use crate::tensor::Start;
 
-pub(super) fn matrix(builder: &mut Builder, name: &str, inputs: usize, outputs: usize) -> Weight {
+pub(crate) fn matrix(builder: &mut Builder, name: &str, inputs: usize, outputs: usize) -> Weight {
     matrix_among(builder, name, [inputs, outputs], inputs)
 }
 
 /// One of several matrices whose products are summed, over `fan_in` inputs in all.
-pub(super) fn matrix_among(
+pub(crate) fn matrix_among(
     builder: &mut Builder,
     name: &str,
     [inputs, outputs]: [usize; 2],
@@ -20,7 +20,7 @@ pub(super) fn matrix_among(
 }
 
 /// `count` matrices in one tensor.
-pub(super) fn stacked(
+pub(crate) fn stacked(
     builder: &mut Builder,
     [count, inputs, outputs]: [usize; 3],
     fan_in: usize,
@@ -32,20 +32,20 @@ pub(super) fn stacked(
 }
 
 /// A matrix for each tap of a `size` × `size` window.
-pub(super) fn window(builder: &mut Builder, inputs: usize, outputs: usize, size: usize) -> Weight {
+pub(crate) fn window(builder: &mut Builder, inputs: usize, outputs: usize, size: usize) -> Weight {
     let taps = size * size;
     let first = builder.tensor("weight", &[outputs, inputs, size, size], uniform(taps * inputs));
     builder.weight([taps, inputs, outputs], Some(first))
 }
 
-pub(super) fn bias(builder: &mut Builder, name: &str, fan_in: usize, outputs: usize) -> Weight {
+pub(crate) fn bias(builder: &mut Builder, name: &str, fan_in: usize, outputs: usize) -> Weight {
     let first = builder.tensor(name, &[outputs], uniform(fan_in));
     builder.weight([1, 1, outputs], Some(first))
 }
 
 /// The bias for a weight with one input, whose ReLUs would otherwise often be open or closed
 /// for every sample.
-pub(super) fn spreading_bias(builder: &mut Builder, weight: Weight) -> Weight {
+pub(crate) fn spreading_bias(builder: &mut Builder, weight: Weight) -> Weight {
     let first_weight = weight.first_parameter.expect("the weight is trainable");
     let first = builder.tensor("bias", &[weight.outputs], Start::Kinks { first_weight });
     builder.weight([1, 1, weight.outputs], Some(first))

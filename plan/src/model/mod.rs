@@ -1,13 +1,19 @@
 //! Models as users write them: a comma-separated list of layers, or a preset's name.
 
+mod argument;
+mod kinds;
 mod layer;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub use layer::{Layer, Pooling};
+pub use layer::Layer;
 
-use crate::{Error, Result};
+use crate::graph::Graph;
+use crate::lower::Lowered;
+use crate::lower::builder::Builder;
+use crate::ops::{Activation, Loss};
+use crate::{Error, Plan, Result};
 
 /// Each preset's name and layers.
 pub const PRESETS: [(&str, &str); 4] = [
@@ -37,6 +43,39 @@ impl Model {
     /// The layers, first to last.
     pub fn layers(&self) -> &[Layer] {
         &self.layers
+    }
+
+    /// Whether a layer is of the kind with this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.layers.iter().any(|layer| layer.name() == name)
+    }
+
+    /// Whether it gives a row for each sample, rather than for each node.
+    pub fn has_readout(&self) -> bool {
+        self.layers.iter().any(Layer::is_readout)
+    }
+
+    /// The width of its last layer with weights.
+    pub fn width(&self) -> usize {
+        self.layers.iter().rev().find_map(Layer::width).expect("a model has a layer with weights")
+    }
+
+    pub(crate) fn lower(&self, graph: &Graph, channels: usize, loss: Loss) -> Lowered<Plan> {
+        if channels == 0 {
+            return Err("its samples have no channels".to_owned());
+        }
+        let last_weighted = self.layers.iter().rposition(|layer| layer.width().is_some());
+        let (mut builder, mut value) = Builder::new(graph, channels);
+        for (index, layer) in self.layers.iter().enumerate() {
+            let is_last = Some(index) == last_weighted;
+            let activation = if is_last { Activation::Identity } else { Activation::Relu };
+            builder.start_layer(index);
+            value = layer
+                .lower(&mut builder, value, activation)
+                .and_then(|value| builder.check_limits().map(|()| value))
+                .map_err(|cause| at_layer(index, layer, &cause))?;
+        }
+        Ok(builder.finish(value, loss))
     }
 }
 
@@ -73,7 +112,7 @@ impl fmt::Display for Model {
 }
 
 /// Says which layer a fault is in, counting from one.
-pub(crate) fn at_layer(index: usize, layer: impl fmt::Display, cause: &str) -> String {
+fn at_layer(index: usize, layer: impl fmt::Display, cause: &str) -> String {
     format!("layer {} (`{layer}`) {cause}", index + 1)
 }
 
@@ -87,6 +126,7 @@ mod tests {
                     gn:7,pool,pool:max,dropout:0.25,sum,mean,flatten,dense:1";
         assert_eq!(text.parse::<Model>().unwrap().to_string(), text);
         assert_eq!(" Conv:4:3 , MEAN".parse::<Model>().unwrap().to_string(), "conv:4,mean");
+        assert_eq!("pool:mean,dense:1".parse::<Model>().unwrap().to_string(), "pool,dense:1");
     }
 
     #[test]
@@ -96,6 +136,9 @@ mod tests {
             ("gcn:8,,dense:1", "layer 2 (``) is empty"),
             ("gcn,dense:1", "layer 1 (`gcn`) is written gcn:C"),
             ("mean:2,dense:1", "is written mean"),
+            ("cheb:4,dense:1", "is written cheb:C:K"),
+            ("conv:4:3:1", "is written conv:C[:K]"),
+            ("pool:min,dense:1", "`min` must be mean or max"),
             ("gcn:0", "width must be a whole number from 1 to"),
             ("conv:4:x", "window must be a whole number from 1 to"),
             ("dropout:1,dense:1", "probability must be at least 0 and below 1"),
