@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use monograph::backend::cuda::{Options, Precision};
-use monograph::backend::{self, Backend, Device};
+use monograph::backend::{self, Backend, Device, Selection};
 use monograph::{Error, Result};
 
 #[derive(clap::Args)]
@@ -30,9 +30,21 @@ pub fn precision_parser() -> impl TypedValueParser<Value = Precision> {
 impl Compute {
     /// Opens the device, and names it on standard error.
     pub fn open(&self) -> Result<Box<dyn Backend>> {
+        self.open_by(backend::open_with)
+    }
+
+    /// [`Compute::open`] for fixed blocks, which a GPU runs only with NVRTC.
+    pub fn open_for_blocks(&self) -> Result<Box<dyn Backend>> {
+        self.open_by(backend::open_for_blocks)
+    }
+
+    fn open_by(
+        &self,
+        open: fn(Device, Option<usize>, Options) -> Result<Selection>,
+    ) -> Result<Box<dyn Backend>> {
         self.limit_threads()?;
         let gpu = Options { precision: self.precision, ..Options::default() };
-        let selection = backend::open_with(self.device, self.threads.map(usize::from), gpu)?;
+        let selection = open(self.device, self.threads.map(usize::from), gpu)?;
         let backend = selection.backend;
         let note = selection.unused_gpu.map(|reason| format!("; {reason}")).unwrap_or_default();
         eprintln!("Device: {} ({}){note}", backend.kind(), backend.description());

@@ -9,7 +9,7 @@ pub fn examples(lines: &[&str]) -> String {
 
 /// The layers and the presets, then [`examples`].
 pub fn models_and_examples(lines: &[&str]) -> String {
-    let row = |name: &str, meaning: &str| format!("  {name:<18}{meaning}\n");
+    let row = |name: &str, meaning: &str| format!("  {name:<16}  {meaning}\n");
     let layers: String = Layer::kinds().map(|(form, help)| row(&form, help)).collect();
     let presets = PRESETS.map(|(name, layers)| row(name, layers)).concat();
     format!("Layers, where C is the width:\n{layers}\nPresets:\n{presets}\n{}", examples(lines))

@@ -76,7 +76,7 @@ pub fn run(command: Command) -> Result<Report> {
 }
 
 fn train(args: Train) -> Result<Report> {
-    let (backend, seed) = (args.compute.open()?, args.compute.seed);
+    let (backend, seed) = (args.compute.open_for_blocks()?, args.compute.seed);
     let file = args.out.join(SMOOTHER_FILE);
     if file.exists() && !args.overwrite {
         let cause = "it holds a smoother; choose another --out, or add --overwrite".to_owned();
@@ -106,7 +106,7 @@ fn train(args: Train) -> Result<Report> {
 }
 
 fn evaluate(args: Evaluate) -> Result<Report> {
-    let (backend, smoother) = (args.compute.open()?, Smoother::load(&args.smoother)?);
+    let (backend, smoother) = (args.compute.open_for_blocks()?, Smoother::load(&args.smoother)?);
     let mut matrices = Vec::new();
     for path in &args.matrix {
         matrices.extend(read_matrices(path)?);

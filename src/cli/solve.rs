@@ -51,7 +51,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Report> {
-    let backend = args.compute.open()?;
+    let backend = args.compute.open_for_blocks()?;
     args.check_outputs()?;
     let smoother = args.smoother.as_deref().map(Smoother::load).transpose()?;
     let (sparse, description) = Sparse::read(&args.matrix, &args.reading)?;
