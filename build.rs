@@ -12,7 +12,8 @@ fn main() {
 mod kernels {
     use std::collections::BTreeSet;
     use std::path::{Path, PathBuf};
-    use std::{env, fs, thread};
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::{env, fs, iter, thread};
 
     use monograph_codegen::fused::{Fused, Pass, Tuning};
     use monograph_codegen::{COMPILER_OPTIONS, Precision, Target, library};
@@ -30,6 +31,7 @@ mod kernels {
         println!("cargo::rerun-if-changed=cuda");
         println!("cargo::rerun-if-env-changed=CUDA_LIBRARY_PATH");
         let (toolkit, out) = (toolkit(), PathBuf::from(env::var("OUT_DIR")?));
+        println!("cargo::rustc-env=MONOGRAPH_TOOLKIT={}", toolkit.display());
         let nvcc = nvcc(&toolkit)?;
         let version = version(&nvcc)?;
 
@@ -40,16 +42,7 @@ mod kernels {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir(&folder)?;
-        for batch in units.chunks(env::var("NUM_JOBS")?.parse()?) {
-            thread::scope(|scope| {
-                let spawn = |(name, source): &(String, String)| {
-                    let (nvcc, path, source) = (&nvcc, folder.join(name), source.clone());
-                    scope.spawn(move || compile(nvcc, &path, &source))
-                };
-                let jobs: Vec<_> = batch.iter().map(spawn).collect();
-                jobs.into_iter().try_for_each(|job| job.join().expect("a job does not panic"))
-            })?;
-        }
+        compile_all(&nvcc, &folder, &units)?;
 
         let entry = |(name, _): &(String, String)| {
             let [source, fatbin] =
@@ -58,8 +51,7 @@ mod kernels {
         };
         let entries: String = units.iter().map(entry).collect();
         let table = format!(
-            "pub const TOOLKIT: &str = {toolkit:?};\n\
-             pub const TOOLKIT_MAJOR_VERSION: i32 = {version};\n\
+            "pub const TOOLKIT_MAJOR_VERSION: i32 = {version};\n\
              pub static PRECOMPILED: &[(&str, &[u8])] = &[\n{entries}];\n"
         );
         Ok(fs::write(out.join("kernels.rs"), table)?)
@@ -114,6 +106,19 @@ mod kernels {
             }
         }
         Ok(units)
+    }
+
+    /// The library takes as long as many presets, so each job takes the next unit as it comes free.
+    fn compile_all(nvcc: &cc::Tool, folder: &Path, units: &[(String, String)]) -> Result<()> {
+        let (count, next) = (env::var("NUM_JOBS")?.parse()?, AtomicUsize::new(0));
+        let work = || {
+            iter::from_fn(|| units.get(next.fetch_add(1, Ordering::Relaxed)))
+                .try_for_each(|(name, source)| compile(nvcc, &folder.join(name), source))
+        };
+        thread::scope(|scope| {
+            let jobs: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
+            jobs.into_iter().try_for_each(|job| job.join().expect("a job does not panic"))
+        })
     }
 
     /// `cc` would link its output, but the driver wants a fatbin, so the command is run here.

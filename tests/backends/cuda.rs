@@ -82,14 +82,6 @@ fn tensor_cores_op_by_op(cuda: &mut Cuda<impl Driver>) {
     }
 }
 
-#[cfg(feature = "cuda")]
-#[test]
-fn the_cuda_device_never_falls_back() {
-    use monograph::backend::{Device, open};
-    assert!(open(Device::Cuda, None).map_or(true, |opened| opened.backend.kind() == "cuda"));
-    assert!(open(Device::Auto, Some(1)).is_ok());
-}
-
 #[test]
 fn the_kernels_command_shows_the_path_and_the_layout() {
     let kernels = |graph: &str| -> serde_json::Value {

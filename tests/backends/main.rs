@@ -16,6 +16,8 @@ mod geometric;
 mod layers;
 mod learned;
 #[cfg(feature = "cuda")]
+mod mock_driver;
+#[cfg(feature = "cuda")]
 mod nvrtc;
 mod operators;
 mod optimizers;

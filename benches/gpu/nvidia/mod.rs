@@ -7,10 +7,6 @@ mod sparse;
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr;
 
-use cust::device::{Device, DeviceAttribute};
-use cust::error::CudaResult;
-use cust::event::{Event, EventFlags};
-use cust::sys::{self, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
 use monograph::backend::cuda::{Compiler, DeviceArray, Driver, Gpu};
 use monograph::{Error, Result};
 use rayon::prelude::*;
@@ -44,9 +40,7 @@ impl Libraries for Nvidia<'_> {
 
 impl Machine for Gpu {
     fn cache_bytes(&self) -> Result<usize> {
-        let bytes =
-            Device::get_device(0).and_then(|gpu| gpu.get_attribute(DeviceAttribute::L2CacheSize));
-        Ok(explain(bytes)? as usize)
+        Gpu::cache_bytes(self)
     }
 
     fn libraries(&self) -> Result<Box<dyn Libraries + '_>> {
@@ -60,42 +54,17 @@ impl Machine for Gpu {
     }
 
     fn capture(&self, work: Work<'_>) -> Result<Call<'_>> {
-        let stream = self.stream().as_inner();
-        let mut nodes = Owned::new(|nodes: CUgraph| {
-            // SAFETY: the handle is live, and is not used again.
-            unsafe { sys::cuGraphDestroy(nodes) };
-        });
-        let mut graph = Owned::new(|graph: CUgraphExec| {
-            // SAFETY: as above. The driver lets a running graph finish.
-            unsafe { sys::cuGraphExecDestroy(graph) };
-        });
-        // SAFETY: the stream is live, and the calls write only the handles. The capture ends even
-        // if the work fails, or the stream would be lost to all later contenders.
-        unsafe {
-            let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-            check(sys::cuStreamBeginCapture_v2(stream, mode))?;
-            work().and(check(sys::cuStreamEndCapture(stream, &mut nodes.handle)))?;
-            check(sys::cuGraphInstantiateWithFlags(&mut graph.handle, nodes.handle, 0))?;
-        }
+        let graph = Gpu::capture(self, work)?;
         // SAFETY: `Replay` keeps the work, and so its memory, for as long as its graphs.
-        Ok(Box::new(move || check(unsafe { sys::cuGraphLaunch(graph.get(), stream) })))
+        Ok(Box::new(move || unsafe { self.replay(&graph) }))
     }
 
     fn time(&self, work: Work<'_>) -> Result<f64> {
-        let event = || explain(Event::new(EventFlags::DEFAULT));
-        let (start, end) = (event()?, event()?);
-        explain(start.record(self.stream()))?;
-        work()?;
-        explain(end.record(self.stream()))?;
-        self.synchronize()?;
-        Ok(f64::from(explain(end.elapsed_time_f32(&start))?) / 1e3)
+        Gpu::time(self, work)
     }
 
     fn copy(&self, from: &DeviceArray<'_, Self>, to: &mut DeviceArray<'_, Self>) -> Result<()> {
-        assert_eq!(from.length(), to.length());
-        let (bytes, stream) = (from.length() * size_of::<f32>(), self.stream().as_inner());
-        // SAFETY: both arrays have these bytes.
-        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(0), from.address(0), bytes, stream) })
+        Gpu::copy(self, from, to)
     }
 }
 
@@ -143,16 +112,4 @@ unsafe fn check_status(
     // SAFETY: the caller's promise.
     let cause = unsafe { CStr::from_ptr(describe(status)) }.to_string_lossy();
     Err(Error::Device(format!("{library}: {cause}")))
-}
-
-fn check(result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS {
-        Ok(())
-    } else {
-        Err(Error::Device(format!("{result:?}")))
-    }
-}
-
-fn explain<T>(result: CudaResult<T>) -> Result<T> {
-    result.map_err(|error| Error::Device(format!("CUDA: {error:?}")))
 }

@@ -1,79 +1,90 @@
-//! CUDA graphs, built node by node. Unlike stream capture, that cannot be upset by what other
-//! threads of the process do meanwhile.
+//! CUDA graphs: launches that the driver starts with one call.
 
 use std::ptr;
 
-use cust::stream::Stream;
-use cust::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUgraph, CUgraphExec, CUgraphNode};
-
-use super::check;
+use super::context::Object;
+use super::libcuda::{
+    CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUgraph_st,
+    CUgraphExec_st, CUgraphNode, failed,
+};
+use super::{Gpu, dimensions};
 use crate::Result;
 use crate::backend::cuda::Launch;
 
-/// Launches that the driver starts with one call.
-pub struct Graph {
-    nodes: CUgraph,
-    executable: CUgraphExec,
-}
+pub(super) type Graph = Object<CUgraphExec_st>;
 
-impl Graph {
+const DOING: &str = "recording a graph";
+
+impl Gpu {
+    /// Records all that `work` starts on the [stream](Gpu::stream), other libraries' calls
+    /// included, for [`Driver::replay`](crate::backend::cuda::Driver::replay). Work that waits,
+    /// copies from the host or frees memory makes this fail, and the stream stays usable.
+    pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        let (context, mode) = (&self.context, CU_STREAM_CAPTURE_MODE_RELAXED);
+        let stream = self.stream().as_inner().cast();
+        // SAFETY: the stream is live.
+        (context.call(|api, _| unsafe { api.cuStreamBeginCapture_v2(stream, mode) }))
+            .map_err(failed(DOING))?;
+        let outcome = work();
+        // SAFETY: the call makes a graph. It comes even after a failure, to give the stream back.
+        let nodes = unsafe {
+            Object::new(context, context.api.cuGraphDestroy, |api, nodes| {
+                api.cuStreamEndCapture(stream, nodes)
+            })
+        };
+        self.instantiate(&outcome.and(nodes.map_err(failed(DOING)))?)
+    }
+
+    /// Builds a graph node by node. Unlike a capture, that cannot be upset by what other threads
+    /// of the process do meanwhile.
+    ///
     /// # Safety
     /// Each launch's module is loaded, and its arguments have the size of its kernel's parameter.
-    pub(super) unsafe fn chain(launches: &[Launch<CUfunction>]) -> Result<Self> {
-        const DOING: &str = "recording a graph";
-        let mut graph = Self { nodes: ptr::null_mut(), executable: ptr::null_mut() };
-        // SAFETY: the call writes only the handle.
-        check(DOING, unsafe { sys::cuGraphCreate(&mut graph.nodes, 0) })?;
+    pub(super) unsafe fn chain(&self, launches: &[Launch<CUfunction>]) -> Result<Graph> {
+        let context = &self.context;
+        // SAFETY: the call makes a graph.
+        let nodes = unsafe {
+            Object::new(context, context.api.cuGraphDestroy, |api, to| api.cuGraphCreate(to, 0))
+        };
+        let nodes = nodes.map_err(failed(DOING))?;
         let mut last: Option<CUgraphNode> = None;
         for launch in launches {
+            let [x, y, threads, shared_bytes] = dimensions(launch);
             let mut parameters = [launch.raw_arguments().0.cast_mut()];
             let kernel = CUDA_KERNEL_NODE_PARAMS {
                 func: launch.kernel.function,
-                gridDimX: launch.grid[0] as u32,
-                gridDimY: launch.grid[1] as u32,
+                gridDimX: x,
+                gridDimY: y,
                 gridDimZ: 1,
-                blockDimX: launch.kernel.threads as u32,
+                blockDimX: threads,
                 blockDimY: 1,
                 blockDimZ: 1,
-                sharedMemBytes: launch.kernel.shared_bytes as u32,
+                sharedMemBytes: shared_bytes,
                 kernelParams: parameters.as_mut_ptr(),
                 extra: ptr::null_mut(),
+                kern: ptr::null_mut(),
+                ctx: ptr::null_mut(),
             };
             let (after, count) = last.as_ref().map_or((ptr::null(), 0), |node| (node, 1));
             let mut node = ptr::null_mut();
             // SAFETY: the caller's promise. The node keeps its own copy of the arguments.
-            check(DOING, unsafe {
-                sys::cuGraphAddKernelNode(&mut node, graph.nodes, after, count, &kernel)
-            })?;
+            let added = context.call(|api, _| unsafe {
+                api.cuGraphAddKernelNode_v2(&mut node, nodes.handle, after, count, &kernel)
+            });
+            added.map_err(failed(DOING))?;
             last = Some(node);
         }
-        // SAFETY: the graph is live, and the call writes only the handle.
-        check(DOING, unsafe {
-            sys::cuGraphInstantiateWithFlags(&mut graph.executable, graph.nodes, 0)
-        })?;
-        Ok(graph)
+        self.instantiate(&nodes)
     }
 
-    /// # Safety
-    /// The code and the memory that the launches refer to are still there.
-    pub(super) unsafe fn launch(&self, stream: &Stream) -> Result<()> {
-        // SAFETY: the caller's promise.
-        check("launching a graph", unsafe {
-            sys::cuGraphLaunch(self.executable, stream.as_inner())
-        })
-    }
-}
-
-impl Drop for Graph {
-    fn drop(&mut self) {
-        // SAFETY: the handles are this graph's own. The driver lets a running graph finish.
-        unsafe {
-            if !self.executable.is_null() {
-                sys::cuGraphExecDestroy(self.executable);
-            }
-            if !self.nodes.is_null() {
-                sys::cuGraphDestroy(self.nodes);
-            }
-        }
+    /// The result is a snapshot, and needs the nodes no longer.
+    fn instantiate(&self, nodes: &Object<CUgraph_st>) -> Result<Graph> {
+        // SAFETY: the nodes are live, and the call makes an executable graph.
+        let graph = unsafe {
+            Object::new(&self.context, self.context.api.cuGraphExecDestroy, |api, graph| {
+                api.cuGraphInstantiateWithFlags(graph, nodes.handle, 0)
+            })
+        };
+        graph.map_err(failed(DOING))
     }
 }

@@ -33,7 +33,7 @@ impl Compiler {
     pub fn new(target: Target) -> Result<Self> {
         let name = format!("libnvrtc.so.{}", built::TOOLKIT_MAJOR_VERSION);
         let toolkits = (std::env::var_os("CUDA_PATH").map(PathBuf::from).into_iter())
-            .chain(["/usr/local/cuda", built::TOOLKIT].map(PathBuf::from));
+            .chain(["/usr/local/cuda", env!("MONOGRAPH_TOOLKIT")].map(PathBuf::from));
         let folders = toolkits.flat_map(|toolkit| ["lib64", "lib"].map(|lib| toolkit.join(lib)));
         let open = |folder: PathBuf| {
             // SAFETY: NVRTC is safe to load, and keeps its interface within a major version.
@@ -95,7 +95,7 @@ impl Compiler {
             self.check(nvrtc.nvrtcCreateProgram(
                 &mut program,
                 source.as_ptr(),
-                c"fused.cu".as_ptr(),
+                c"generated.cu".as_ptr(),
                 texts.count(),
                 texts.pointers.as_ptr(),
                 names.pointers.as_ptr(),
