@@ -13,6 +13,13 @@ use crate::{Error, Plan, Result};
 /// Kernels count the samples of a batch in 32 bits, with room to step past its end.
 pub(super) const MAX_BATCH: usize = 1 << 30;
 
+pub(super) fn check_batch(samples: usize) -> Result<()> {
+    if samples > MAX_BATCH {
+        return Err(Error::Invalid(format!("a GPU takes at most {MAX_BATCH} samples at once")));
+    }
+    Ok(())
+}
+
 /// The launches that take one batch through a pass.
 pub(super) struct Work<D: Driver> {
     pub launches: Vec<Launch<D::Function>>,

@@ -4,10 +4,10 @@ use monograph_codegen::fused::Pass;
 use monograph_codegen::library::Kernel;
 
 use super::arguments::{Batch, UpdateKernel};
-use super::program::{MAX_BATCH, Program};
+use super::program::{MAX_BATCH, Program, check_batch};
 use super::{Cuda, DeviceArray, Driver, Launch, profiled};
 use crate::backend::{Optimizer, State, Step, Trainer, TrainingSet, shapes};
-use crate::{Error, Plan, Result};
+use crate::{Plan, Result};
 
 pub(super) struct CudaTrainer<'a, D: Driver> {
     cuda: &'a Cuda<D>,
@@ -78,11 +78,7 @@ impl<'a, D: Driver> CudaTrainer<'a, D> {
 
     /// The launches of the current step, whichever that is, on a batch of `size`.
     fn step(&mut self, size: usize) -> Result<Vec<Launch<D::Function>>> {
-        if size > MAX_BATCH {
-            return Err(Error::Invalid(format!(
-                "a batch is past the limit of {MAX_BATCH} samples"
-            )));
-        }
+        check_batch(size)?;
         let (steps, cursor) = (self.steps.address(0), self.cursor.address(0));
         let mut work = self.program.work(Batch {
             inputs: self.inputs.address(0),

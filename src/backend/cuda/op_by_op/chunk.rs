@@ -126,7 +126,8 @@ impl<D: Driver> Chunk<'_, D> {
         source: impl Any,
         output: Output,
     ) -> Launch<D::Function> {
-        let quads = self.samples * (output.matrix.rows * output.matrix.stride) as usize / QUAD;
+        let Matrix { rows, stride, .. } = output.matrix;
+        let quads = self.samples * rows as usize * stride as usize / QUAD;
         kernel.over(quads, MapKernel { source, output, samples: self.samples as u32 })
     }
 

@@ -1,0 +1,82 @@
+//! Fixed blocks: generated kernels, recorded once and replayed for every run.
+
+mod tables;
+
+use monograph_codegen::blocks::BlockKernels;
+
+use self::tables::Tables;
+use super::program::check_batch;
+use super::{DeviceArray, Driver, profiled};
+use crate::backend::runner::{BlockJob, Runner, transpose};
+use crate::io::Real;
+use crate::memory::ensure_available;
+use crate::{Error, Result};
+
+pub(super) struct CudaRunner<'a, D: Driver, T> {
+    driver: &'a D,
+    job: BlockJob<'a>,
+    swaps: Vec<[usize; 2]>,
+    /// Dropped before the module and the memory that it refers to. No graphs mean nothing to run.
+    recording: Option<D::Recording>,
+    /// In the order of the device's table.
+    slots: Vec<DeviceArray<'a, D, T>>,
+    _tables: Tables<'a, D, T>,
+    _module: D::Module,
+}
+
+impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
+    /// `scalar` is the name of `T` in CUDA.
+    pub fn new(driver: &'a D, job: BlockJob<'a>, scalar: &str) -> Result<Self> {
+        check_batch(job.samples)?;
+        let program = job.compile()?;
+        let kernels = BlockKernels::new(&program, scalar);
+        let module = driver.load(&kernels.source)?.ok_or_else(|| {
+            let cause = driver.properties().missing_compiler.as_deref().unwrap_or_default();
+            Error::Device(format!(
+                "a block's kernels cannot be compiled: {cause}; use --device cpu"
+            ))
+        })?;
+        let allocate =
+            |&shape| DeviceArray::new(driver, "this block on this graph", job.length(shape));
+        let mut slots = program.slots.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+        for slot in &mut slots[..job.block.attributes().len()] {
+            slot.upload(&vec![T::default(); slot.length()])?;
+        }
+        let tables = Tables::new(driver, &job, &program, &kernels, &slots)?;
+        let launches = tables.launches(driver, &module, &program, &kernels)?;
+        // SAFETY: the runner keeps the module and every array for as long as the recording. The
+        // slots have the lengths of their shapes, and a topology's senders lie among its vertices.
+        let recording = (!launches.is_empty()).then(|| unsafe { driver.record(launches) });
+        let (recording, swaps) = (recording.transpose()?, program.swaps);
+        Ok(Self { driver, job, swaps, recording, slots, _tables: tables, _module: module })
+    }
+}
+
+impl<D: Driver, T: Real> Runner for CudaRunner<'_, D, T> {
+    fn write(&mut self, name: &str, values: &[f64]) -> Result<()> {
+        let (slot, [_, width]) = self.job.locate(name, Some(values.len()))?;
+        ensure_available(name, values.len() * size_of::<T>())?;
+        let mut staged = vec![T::default(); values.len()];
+        transpose(values, width, &mut staged, T::nearest);
+        self.slots[slot].upload(&staged)
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let _range = profiled("block");
+        if let Some(recording) = &self.recording {
+            // SAFETY: all that the recording refers to lives in `self`.
+            unsafe { self.driver.replay(recording) }?;
+        }
+        self.swaps.iter().for_each(|&[a, b]| self.slots.swap(a, b));
+        Ok(())
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<f64>> {
+        let (slot, [rows, width]) = self.job.locate(name, None)?;
+        ensure_available(name, rows * width * (size_of::<T>() + size_of::<f64>()))?;
+        let (mut staged, mut values) = (vec![T::default(); rows * width], vec![0.0; rows * width]);
+        self.slots[slot].download(&mut staged)?;
+        transpose(&staged, rows, &mut values, Into::into);
+        Ok(values)
+    }
+}
