@@ -15,8 +15,8 @@ use self::layout::Layout;
 use crate::supports::Supports;
 use crate::{Entry, Precision, QUAD, Target, WARP};
 
-/// Past this, the code outgrows the instruction caches and takes long to compile.
-const MAX_OPS: usize = 256;
+/// Past this, the code outgrows the instruction caches, and NVRTC takes half a minute or more.
+const MAX_OPS: usize = 150;
 /// Past this, the blocks' partial gradients outgrow L2, and cost more than fusion saves.
 const MAX_WEIGHTS: usize = 1 << 17;
 
