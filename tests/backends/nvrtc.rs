@@ -5,8 +5,11 @@ use std::path::Path;
 
 use monograph::Plan;
 use monograph::backend::cuda::codegen::Target;
+use monograph::backend::cuda::codegen::blocks::BlockKernels;
 use monograph::backend::cuda::codegen::fused::{Fused, Pass};
 use monograph::backend::cuda::{Compiler, Precision, Tuning};
+use monograph::linalg::blocks;
+use monograph::plan::block::{Program, Sharing};
 use monograph::plan::ops::Loss;
 
 use crate::case::lattice;
@@ -27,6 +30,20 @@ fn every_kind_of_op_compiles() {
         Fused::new(&plan, Pass::Training, Target::SM_90, Precision::Tf32, Tuning::default());
     let cubin = compiler(Target::SM_90, None).compile(&fused.unwrap().source).unwrap();
     assert!(cubin.starts_with(b"\x7fELF"));
+}
+
+/// Between them, these hold every kind of step.
+#[test]
+fn fixed_blocks_compile_in_both_precisions() {
+    for (block, scalar) in [
+        (blocks::chebyshev(Sharing::Shared), "double"),
+        (blocks::classical_strength(Sharing::PerSample), "double"),
+        (blocks::power_method(Sharing::PerSample), "float"),
+    ] {
+        let kernels = BlockKernels::new(&Program::new(&block).unwrap(), scalar);
+        let cubin = compiler(Target::SM_90, None).compile(&kernels.source).unwrap();
+        assert!(cubin.starts_with(b"\x7fELF"));
+    }
 }
 
 #[test]
