@@ -131,11 +131,12 @@ impl std::fmt::Display for Piece {
 impl Kernel {
     /// Every kernel.
     pub fn all() -> impl Iterator<Item = Self> {
-        let maps = [Self::Sample, Self::Propagate, Self::SumRows, Self::RepeatRow, Self::Reshape];
-        let others = [Self::Dropout, Self::Emit, Self::BiasGradient, Self::SumPartials];
+        let gathers = [Self::Sample, Self::SamplePart, Self::Propagate, Self::Extreme];
+        let elementwise = [Self::Fill, Self::Apply, Self::Dropout];
+        let reshapes = [Self::SumRows, Self::RepeatRow, Self::Reshape, Self::Emit];
         let spmms = [(1, 1), (1, 8), (QUAD, 1), (QUAD, 4)];
-        (maps.into_iter().chain(others).chain([Self::Update]))
-            .chain([Self::SamplePart, Self::Fill, Self::Apply, Self::Extreme])
+        (gathers.into_iter().chain(elementwise).chain(reshapes))
+            .chain([Self::BiasGradient, Self::SumPartials, Self::Update])
             .chain([Loss::SquaredError, Loss::CrossEntropy].map(Self::Loss))
             .chain(spmms.map(|(lanes, samples)| Self::Spmm { lanes, samples }))
             .chain(Piece::PRODUCT.into_iter().chain([Piece::TF32]).map(Self::Product))

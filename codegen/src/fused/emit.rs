@@ -78,8 +78,7 @@ impl Emitter<'_> {
             lines.push(format!("const Matrix a{id} = {{{fields}}};"));
         }
         for (id, layout) in supports.layouts.iter().enumerate() {
-            let uses = |op: &Op| matches!(op, Op::Map { source: Source::Propagate { support, .. } | Source::Extreme { support, .. }, .. } if *support == id);
-            if ops.iter().any(uses) {
+            if ops.iter().any(|op| support_of(op) == Some(id)) {
                 lines.push(sparse(id, layout));
             }
         }
@@ -213,6 +212,14 @@ impl Emitter<'_> {
             self.each_tile.push(add(&name));
             self.after.push(write(&name));
         }
+    }
+}
+
+fn support_of(op: &Op) -> Option<usize> {
+    let Op::Map { source, .. } = *op else { return None };
+    match source {
+        Source::Propagate { support, .. } | Source::Extreme { support, .. } => Some(support),
+        _ => None,
     }
 }
 
