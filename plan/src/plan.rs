@@ -3,11 +3,9 @@
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::block::{Block, Topology};
-use crate::graph::{Csr, Graph};
-use crate::model::Model;
-use crate::ops::{Buffer, Loss, Op, Weight};
-use crate::{Error, Result, Tensor, lower};
+use crate::Tensor;
+use crate::graph::Csr;
+use crate::ops::{Buffer, Op, Weight};
 
 /// Everything a back end needs to run and train a model on one graph.
 ///
@@ -27,28 +25,6 @@ impl Plan {
     pub const MAX_PARAMETERS: usize = 1 << 28;
     /// The most values that one sample has in one buffer.
     pub const MAX_BUFFER_ELEMENTS: usize = 1 << 30;
-
-    /// Lowers a model for samples with `channels` values on each node of a graph.
-    pub fn new(model: &Model, graph: &Graph, channels: usize, loss: Loss) -> Result<Self> {
-        model
-            .lower(graph, channels, loss)
-            .map_err(|cause| Error::Model { text: model.to_string(), cause })
-    }
-
-    /// Lowers a learned block, to predict the attribute that it updates under the name `output`.
-    ///
-    /// A sample holds the attributes that vary by sample, each `[row, channel]`, in the order of
-    /// their declaration. `shared` gives the values of the others. Only what the output depends on
-    /// is lowered. Parameters carry over to a plan of the same block on any other topology.
-    pub fn of_block(
-        block: &Block,
-        topology: &Topology,
-        shared: &[(&str, &[f64])],
-        output: &str,
-        loss: Loss,
-    ) -> Result<Self> {
-        lower::network::plan(block, topology, shared, output, loss).map_err(Error::Block)
-    }
 
     /// The ops that turn a sample into its prediction. The last one is [`Op::Emit`].
     pub fn inference(&self) -> &[Op] {

@@ -4,8 +4,6 @@
 pub mod affine;
 mod block;
 pub mod builder;
-mod derivatives;
-mod incidence;
 pub mod network;
 pub mod pooling;
 pub mod spectral;

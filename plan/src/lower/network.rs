@@ -3,11 +3,11 @@
 use super::Lowered;
 use super::block::{Input, lower};
 use super::builder::{Builder, Pass, Value};
-use crate::Plan;
 use crate::block::Domain::{Edges, Vertices};
 use crate::block::Reduction::Mean;
 use crate::block::{Attribute, Block, Operation, Role, Sharing, Topology};
 use crate::ops::{Activation, Loss, Source};
+use crate::{Error, Plan, Result};
 
 /// The globals are updated before the vertices, so that the layer's result depends on all three.
 pub(crate) fn gn(
@@ -33,7 +33,24 @@ pub(crate) fn gn(
     Ok(lower(builder, &block, &topology, &inputs, output))
 }
 
-pub(crate) fn plan(
+impl Plan {
+    /// Lowers a learned block, to predict the attribute that it updates under the name `output`.
+    ///
+    /// A sample holds the attributes that vary by sample, each `[row, channel]`, in the order of
+    /// their declaration. `shared` gives the values of the others. Only what the output depends on
+    /// is lowered. Parameters carry over to a plan of the same block on any other topology.
+    pub fn of_block(
+        block: &Block,
+        topology: &Topology,
+        shared: &[(&str, &[f64])],
+        output: &str,
+        loss: Loss,
+    ) -> Result<Self> {
+        plan(block, topology, shared, output, loss).map_err(Error::Block)
+    }
+}
+
+fn plan(
     block: &Block,
     topology: &Topology,
     shared: &[(&str, &[f64])],

@@ -60,7 +60,7 @@ impl Model {
         self.layers.iter().rev().find_map(Layer::width).expect("a model has a layer with weights")
     }
 
-    pub(crate) fn lower(&self, graph: &Graph, channels: usize, loss: Loss) -> Lowered<Plan> {
+    fn lower(&self, graph: &Graph, channels: usize, loss: Loss) -> Lowered<Plan> {
         if channels == 0 {
             return Err("its samples have no channels".to_owned());
         }
@@ -76,6 +76,15 @@ impl Model {
                 .map_err(|cause| at_layer(index, layer, &cause))?;
         }
         Ok(builder.finish(value, loss))
+    }
+}
+
+impl Plan {
+    /// Lowers a model for samples with `channels` values on each node of a graph.
+    pub fn new(model: &Model, graph: &Graph, channels: usize, loss: Loss) -> Result<Self> {
+        model
+            .lower(graph, channels, loss)
+            .map_err(|cause| Error::Model { text: model.to_string(), cause })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The derivative of each [`Function`], written in those same functions.
 
-use super::builder::{Builder, Pass};
+use crate::lower::builder::{Builder, Pass};
 use crate::ops::Function::{self, *};
 use crate::ops::{Buffer, Source};
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::builder::{Builder, Pass, Support};
 use crate::block::{Domain, Topology};
 use crate::graph::Csr;
+use crate::lower::builder::{Builder, Pass, Support};
 use crate::ops::{Buffer, Source};
 
 /// The most rows that a sum over a graph adds in one run.
