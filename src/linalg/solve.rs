@@ -61,7 +61,8 @@ pub struct Solution {
     pub residuals: Vec<f64>,
     /// The damping, on top of a smoother's.
     pub omega: f64,
-    /// The estimated eigenvalues of the preconditioned matrix, if they are real.
+    /// The range of the preconditioned matrix's eigenvalues, if they are real: an estimate, or
+    /// Gershgorin's bounds where those show that a given damping converges.
     pub spectrum: Option<Spectrum>,
 }
 

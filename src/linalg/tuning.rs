@@ -85,6 +85,14 @@ pub(super) fn tune(
         return Ok(Tuning { omega: solver.omega.unwrap_or(damped), radius: 0.0, spectrum: None });
     }
 
+    // A given damping needs no estimate where Gershgorin's discs show that it converges.
+    if let (Some(omega), None) = (solver.omega, solver.smoother)
+        && gershgorin * omega.max(1.0) <= 2.0 + ROUNDING
+    {
+        let discs = Spectrum { lowest: (2.0 - gershgorin).max(0.0), highest: gershgorin };
+        return Ok(Tuning { omega, radius: 0.0, spectrum: Some(discs) });
+    }
+
     // Jacobi's damping hardly depends on the lowest eigenvalue, but Chebyshev's rate does.
     let steps = if solver.method == Method::Chebyshev { solver.most_iterations() } else { 0 };
     let stop = Stop {

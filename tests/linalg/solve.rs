@@ -147,3 +147,15 @@ fn a_residual_may_rise_within_a_given_number_of_iterations() {
     assert!(solution.residual() > 1.0);
     assert_eq!(solution.x.unwrap()[0], 7.0);
 }
+
+#[test]
+fn a_given_damping_on_a_dominant_matrix_needs_no_estimate() {
+    let (matrix, damped) = (tridiagonal(9, [-1.0, 4.0, -1.0]), |omega| Solver {
+        omega: Some(omega),
+        ..Solver::default()
+    });
+    let spectrum = solve(damped(1.0), &matrix, &ramp(9)).unwrap().spectrum.unwrap();
+    assert_eq!((spectrum.lowest, spectrum.highest), (0.5, 1.5));
+    assert_solves(damped(1.3), &matrix);
+    assert_refused(damped(1.4), &matrix, "needs ω below 1.355");
+}

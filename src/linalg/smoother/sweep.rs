@@ -72,10 +72,13 @@ impl Batch {
         job: BlockJob<'a>,
     ) -> Result<Box<dyn Runner + 'a>> {
         let mut runner = backend.runner(job)?;
-        for (name, values) in EDGE_VALUES.into_iter().zip(&self.values) {
-            runner.write(name, values)?;
-        }
-        Ok(runner)
+        self.load(&mut *runner).map(|()| runner)
+    }
+
+    /// Puts these matrices into a runner on an equal topology.
+    pub fn load(&self, runner: &mut dyn Runner) -> Result<()> {
+        let mut edges = EDGE_VALUES.into_iter().zip(&self.values);
+        edges.try_for_each(|(name, values)| runner.write(name, values))
     }
 }
 
@@ -117,7 +120,7 @@ impl<'a> Sweep<'a> {
 }
 
 /// The power iterations, and their adjoint.
-fn gradient_block(modes: Modes, iterations: usize) -> Block {
+pub(super) fn gradient_block(modes: Modes, iterations: usize) -> Block {
     Block::new(|block| {
         let sweep = Sweep::new(block, modes, Shared);
         let start = block.fixed("start", Vertices, PerSample);
@@ -155,14 +158,32 @@ pub fn damping_gradient(
     seed: u64,
 ) -> Result<(f64, Vec<f64>)> {
     let (batch, block) = (Batch::new(matrices)?, &gradient_block(modes, iterations.get()));
-    let job = BlockJob { block, topology: &batch.topology, samples: VECTORS, scalar: Scalar::F32 };
-    let mut runner = batch.runner(backend, job)?;
-    runner.write("omega", omega)?;
-    runner.write("start", &random_start(&job, seed))?;
-    runner.run()?;
-    let (count, mut gradient) = ((VECTORS * matrices.len()) as f64, vec![0.0; omega.len()]);
-    for (row, term) in (0..omega.len()).cycle().zip(runner.read("gradient")?) {
-        gradient[row] += term / count;
+    Gradient::new(backend, block, &batch.topology)?.at(&batch, omega, seed)
+}
+
+/// A [`gradient_block`] on a device, for any batches with one topology.
+pub(super) struct Gradient<'a> {
+    job: BlockJob<'a>,
+    runner: Box<dyn Runner + 'a>,
+}
+
+impl<'a> Gradient<'a> {
+    pub fn new(backend: &'a dyn Backend, block: &'a Block, topology: &'a Topology) -> Result<Self> {
+        let job = BlockJob { block, topology, samples: VECTORS, scalar: Scalar::F32 };
+        Ok(Self { job, runner: backend.runner(job)? })
     }
-    Ok((runner.read("factor")?.iter().sum::<f64>() / count, gradient))
+
+    /// As [`damping_gradient`].
+    pub fn at(&mut self, batch: &Batch, omega: &[f64], seed: u64) -> Result<(f64, Vec<f64>)> {
+        batch.load(&mut *self.runner)?;
+        self.runner.write("omega", omega)?;
+        self.runner.write("start", &random_start(&self.job, seed))?;
+        self.runner.run()?;
+        let factors = self.runner.read("factor")?;
+        let (count, mut gradient) = (factors.len() as f64, vec![0.0; omega.len()]);
+        for (row, term) in (0..omega.len()).cycle().zip(self.runner.read("gradient")?) {
+            gradient[row] += term / count;
+        }
+        Ok((factors.iter().sum::<f64>() / count, gradient))
+    }
 }
