@@ -137,6 +137,18 @@ fn swaps_sample_one_composition() {
 }
 
 #[test]
+fn an_alloy_stays_at_or_above_its_default_temperatures() {
+    let hamiltonian = Hamiltonian::new(&glass(), Sign::Minus).unwrap();
+    let system = batched(Sites::Alloy(vec![(-1.0, 4), (1.0, 8)]), &hamiltonian);
+    let mut walk = Walk::new(system, &settings(100_000)).unwrap();
+    while walk.advance().unwrap() {}
+    let rows = walk.results(None, 1.0).unwrap().observables;
+    let step = rows[1].temperature - rows[0].temperature;
+    assert!(rows[0].temperature > 5.0 * step, "{:?}", rows[0]);
+    assert_eq!(rows.iter().filter(|row| row.heat_capacity.is_some()).count(), 50);
+}
+
+#[test]
 fn a_long_ring_is_covered_down_to_the_coldest_temperature() {
     // A ring's heat capacity is (β / cosh β)² on each site, but for terms of order tanh(β)^200.
     let ring = |samples: &[f32], energies: &mut [f64]| {

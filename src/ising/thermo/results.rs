@@ -81,11 +81,15 @@ impl Observables {
 }
 
 impl Walk<'_> {
-    /// The results so far, at these temperatures or at 50 that suit the system's energies.
+    /// The results so far, at these temperatures or at 50 that suit the system's energies and are
+    /// no colder than the walk.
     /// `boltzmann` is the energy of a unit of temperature.
     pub fn results(&self, temperatures: Option<&[f64]>, boltzmann: f64) -> Result<Results> {
-        let State { survey, runs, .. } = &self.state;
-        let defaults = round_steps(survey.typical_change / boltzmann / STEPS_PER_TYPICAL_CHANGE);
+        let State { survey, runs, settings, .. } = &self.state;
+        let defaults = round_steps(
+            survey.typical_change / boltzmann / STEPS_PER_TYPICAL_CHANGE,
+            settings.coldest.unwrap_or(0.0) / boltzmann,
+        );
         let temperatures = temperatures.unwrap_or(&defaults);
         if let Some(bad) = temperatures
             .iter()
@@ -165,16 +169,18 @@ impl Walk<'_> {
     }
 }
 
-/// The first multiples of the step of 1, 2 or 5 times a power of ten that is closest to `step`.
-fn round_steps(step: f64) -> Vec<f64> {
+/// The first multiples, from `least` on, of the step of 1, 2 or 5 times a power of ten that is
+/// closest to `step`.
+fn round_steps(step: f64, least: f64) -> Vec<f64> {
     let exponent = step.log10().floor() as i32;
     let digit = match step / 10f64.powi(exponent) {
-        ..1.3 => 1,
-        ..2.8 => 2,
-        ..6.5 => 5,
-        _ => 10,
+        ..1.3 => 1.0,
+        ..2.8 => 2.0,
+        ..6.5 => 5.0,
+        _ => 10.0,
     };
     // Dividing by the power keeps 0.3 from becoming 0.30000000000000004.
     let (up, down) = (10f64.powi(exponent.max(0)), 10f64.powi(-exponent.min(0)));
-    (1..=DEFAULT_TEMPERATURES).map(|multiple| f64::from(multiple * digit) * up / down).collect()
+    let first = (least * down / up / digit).ceil().max(1.0);
+    (0..DEFAULT_TEMPERATURES).map(|count| (first + f64::from(count)) * digit * up / down).collect()
 }

@@ -4,13 +4,15 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::run::NO_WINDOW;
-use super::{Run, Survey, System};
+use super::{Magnetisation, Run, Survey, System};
 use crate::ising::{Random, streams};
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
 /// The bytes of a run for each site, at most: a tally of up to 16 levels, and a copy of it.
 const RUN_BYTES_PER_SITE: usize = 4096;
+/// An alloy's default lowest kT, over the typical change of energy by a swap.
+const ALLOY_COLDEST: f64 = 0.25;
 
 /// How long and how widely to walk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub struct Settings {
     /// The lowest and highest total energy to visit.
     pub window: Option<[f64; 2]>,
     /// The lowest kT that is wanted. A system that is priced in batches then spends few steps on
-    /// the energies below that temperature's.
+    /// the energies below that temperature's. An alloy has a default, since it freezes when cold.
     pub coldest: Option<f64>,
     /// The seed of all random choices.
     pub seed: u64,
@@ -79,6 +81,8 @@ impl<'a> Walk<'a> {
         ensure_available("the walk", per_site.saturating_mul(survey.nodes).saturating_mul(runs))?;
 
         let steps = steps.unwrap_or(survey.default_steps);
+        let is_alloy = survey.magnetisation == Magnetisation::Conserved;
+        let coldest = coldest.or(is_alloy.then_some(ALLOY_COLDEST * survey.typical_change));
         // Rounding must not put a level that is on the window's edge outside it.
         let slack = 1e-9 * survey.typical_change;
         let window = window.map_or(NO_WINDOW, |[low, high]| [low - slack, high + slack]);
@@ -86,7 +90,8 @@ impl<'a> Walk<'a> {
             let walkers = system.0.start(walkers, &mut random)?;
             Ok(Run::new(&survey, walkers, window, steps, coldest))
         });
-        let (runs, settings) = (runs.collect::<Result<_>>()?, settings.clone());
+        let (runs, settings) =
+            (runs.collect::<Result<_>>()?, Settings { coldest, ..settings.clone() });
         let state = State { settings, survey, runs, blocks: 0, steps_done: 0, steps };
         let mut walk = Self { system, state };
         walk.enter_window()?;
