@@ -1,5 +1,8 @@
 //! Blocks and solvers. `peers/linalg_peers.py` times the same work in SciPy and PyTorch Geometric.
 
+#[path = "common/random.rs"]
+mod random;
+
 use criterion::{Criterion, criterion_group, criterion_main};
 use monograph::backend::{Backend, BlockJob, Device, Optimizer, Scalar, State, TrainingSet, open};
 use monograph::linalg::{Solver, blocks};
@@ -9,13 +12,10 @@ use monograph::{Csr, Graph, Plan};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use self::random::random;
+
 fn backend() -> Box<dyn Backend> {
     open(Device::Auto, None).expect("there is a device").backend
-}
-
-fn random(count: usize) -> Vec<f64> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    (0..count).map(|_| rng.random_range(-1.0..1.0)).collect()
 }
 
 fn lattice(text: &str) -> Graph {
@@ -49,7 +49,7 @@ fn spmv(criterion: &mut Criterion) {
     for (name, matrix) in &matrices {
         for samples in [1, 8, 64] {
             let mut group = criterion.benchmark_group(format!("spmv/{name}/{samples}"));
-            let x = random(matrix.rows() * samples);
+            let x: Vec<f64> = random(matrix.rows() * samples, -1.0..1.0);
             let input: Vec<_> = x.iter().map(|&value| value as f32).collect();
             let mut output = input.clone();
             group.bench_function("spmm", |bencher| {
@@ -69,7 +69,7 @@ fn spmv(criterion: &mut Criterion) {
 /// The whole call: the spectrum's estimate, both transposes and a residual for every iteration.
 fn jacobi(criterion: &mut Criterion) {
     let (backend, matrix) = (backend(), poisson(317));
-    let rhs = random(64 * matrix.rows());
+    let rhs = random(64 * matrix.rows(), -1.0..1.0);
     let solver = Solver { iterations: Some(100), ..Solver::default() };
     criterion.bench_function("jacobi", |bencher| {
         bencher.iter(|| solver.solve(&*backend, &matrix, rhs.clone(), |_, _| ()).unwrap())
@@ -81,8 +81,7 @@ fn gn(criterion: &mut Criterion) {
     const BATCH: usize = 6300;
     let (backend, model) = (backend(), "gn:32,mean,dense:1".parse().unwrap());
     let plan = Plan::new(&model, &lattice("torus:8x8"), 1, Loss::SquaredError).unwrap();
-    let inputs: Vec<_> =
-        random(BATCH * plan.input().elements()).into_iter().map(|x| x as f32).collect();
+    let inputs = random(BATCH * plan.input().elements(), -1.0..1.0);
     let data = TrainingSet { inputs: &inputs, targets: &inputs[..BATCH], row_weights: &[1.0] };
     let state = State::new(plan.initial_parameters(0));
     let mut trainer = backend.trainer(&plan, data, BATCH, Optimizer::ADAM, &state).unwrap();

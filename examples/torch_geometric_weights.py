@@ -124,7 +124,10 @@ def main() -> None:
     with torch.no_grad():
         samples = model.encode(np.load(arguments.samples))
         found = torch.stack([model.predict(sample) for sample in samples]).numpy()
-    difference = np.abs(found.ravel() - np.load(arguments.predictions).ravel()).max()
+    expected = np.load(arguments.predictions).ravel()
+    if "names" in model.target:
+        expected = np.array([model.target["names"].index(name) for name in expected])
+    difference = np.abs(found.ravel() - expected).max()
     print(f"Largest difference over {found.size} predictions: {difference:.1e}")
     sys.exit(0 if difference <= TOLERANCE else 1)
 

@@ -19,6 +19,7 @@ pub mod ising;
 pub mod linalg;
 mod memory;
 pub mod plot;
+pub mod text;
 pub mod train;
 pub mod trained;
 

@@ -2,6 +2,7 @@
 
 mod case;
 pub mod problem;
+mod random;
 mod record;
 mod session;
 

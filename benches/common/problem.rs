@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use monograph::backend::{Backend, Optimizer, State, Step, Trainer, TrainingSet};
 use monograph::{Csr, Error, Graph, Plan, Result};
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 
+pub use super::random::random;
 use super::{Case, Task};
 
 pub struct Problem {
@@ -130,9 +129,4 @@ pub fn transposed(values: &[f32], outer: usize, channels: usize) -> Vec<f32> {
         values.chunks(size).for_each(|row| result.extend_from_slice(&row[start..][..channels]));
     }
     result
-}
-
-pub fn random(count: usize, range: Range<f32>) -> Vec<f32> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(count as u64);
-    (0..count).map(|_| rng.random_range(range.clone())).collect()
 }

@@ -1,5 +1,7 @@
 //! A table has a row for each case and precision, and a column for each contender.
 
+use monograph::text::significant;
+
 use crate::record::{Record, Role, Times};
 
 /// The contenders of one case, at one precision.
@@ -102,11 +104,6 @@ pub fn markdown(lines: impl IntoIterator<Item = Vec<String>>) -> String {
         }
     }
     text + "\n"
-}
-
-/// To three digits.
-pub fn significant(value: f64) -> String {
-    format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 9.0) as usize)
 }
 
 /// A heading and its cells, unless all are empty.

@@ -1,7 +1,9 @@
 //! The targets for an H100, and whether the results meet them.
 
+use monograph::text::significant;
+
 use crate::record::Record;
-use crate::tables::{Row, bytes_per_second, markdown, seconds, significant};
+use crate::tables::{Row, bytes_per_second, markdown, seconds};
 
 const STEP: &str = "Workloads, step";
 const SPMM: &str = "Workloads, SpMM";

@@ -6,13 +6,14 @@ use monograph::advise::{
     Advisor, Choice, Columns, Fallback, Log, MESH_FEATURES, Rule, Settings, Votes, mesh_features,
 };
 use monograph::io::ensure_distinct;
+use monograph::text::significant;
 use monograph::{Error, Result};
 use serde_json::{Map, Value, json};
 
 use super::Report;
 use super::compute::Compute;
 use super::help::examples;
-use super::table::{significant, table};
+use super::table::table;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

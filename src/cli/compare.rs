@@ -1,12 +1,13 @@
 //! `monograph compare`.
 
 use monograph::Result;
+use monograph::text::significant;
 use monograph::train::{self, Outcome, Scores};
 use serde_json::json;
 
 use super::Report;
 use super::job::JobArgs;
-use super::table::{figures, headings, significant, table};
+use super::table::{figures, headings, table};
 
 const PLOT: &str = "comparison.svg";
 

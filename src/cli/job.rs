@@ -6,14 +6,12 @@ use monograph::Result;
 use monograph::backend::Backend;
 use monograph::data::{DataFiles, DataOptions, Dataset, Scaling, Task};
 use monograph::ising::Experiment;
-use monograph::train::{
-    self, Earlier, IsingExperiment, Outcome, RunFolder, Scores, Settings, Training,
-};
+use monograph::train::{self, IsingExperiment, Outcome, RunFolder, Scores, Settings, Training};
 use serde_json::{Value, json};
 
 use super::compute::Compute;
 use super::graph::GraphArgs;
-use super::progress;
+use super::{folder, progress};
 
 /// Where runs go that name no folder.
 const RUNS: &str = "runs";
@@ -49,7 +47,7 @@ struct DataArgs {
     /// The samples: [samples, nodes] or [samples, nodes, channels], as .npy, .npz or CSV.
     #[arg(long, value_name = "F", requires = "y")]
     x: Option<PathBuf>,
-    /// The targets of each sample, or of each node.
+    /// The targets of each sample, or of each node: numbers, or the names of classes.
     #[arg(long, value_name = "F", requires = "x")]
     y: Option<PathBuf>,
     /// The samples' values are categories, such as an alloy's elements.
@@ -95,7 +93,7 @@ impl JobArgs {
         let layers = models.iter().map(|model| train::written_layers(model));
         let model = layers.collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
         let graph = self.graph.read_or(Experiment::LATTICE)?;
-        let folder = self.folder()?;
+        let folder = folder::open(self.out.as_deref(), RUNS, self.resume, self.overwrite)?;
 
         let settings = Settings { seed, ..self.settings };
         let source = if let Some(files) = self.data.files() {
@@ -112,19 +110,6 @@ impl JobArgs {
             Source::Experiment(experiment)
         };
         Ok(Job { folder, backend, source, settings })
-    }
-
-    fn folder(&self) -> Result<RunFolder> {
-        let earlier = match self {
-            Self { resume: true, .. } => Earlier::Resume,
-            Self { overwrite: true, .. } => Earlier::Overwrite,
-            _ => Earlier::Keep,
-        };
-        match &self.out {
-            Some(out) => RunFolder::open(out, earlier),
-            None if self.resume => RunFolder::latest(Path::new(RUNS)),
-            None => RunFolder::numbered(Path::new(RUNS)),
-        }
     }
 }
 

@@ -4,6 +4,7 @@ mod advise;
 mod compare;
 mod compute;
 mod devices;
+mod folder;
 mod graph;
 mod help;
 mod info;
@@ -62,6 +63,7 @@ enum Command {
     #[command(after_help = examples(&[
         "predict run --x spins.npy --out energies.npy",
         "predict run --graph torus:32x32 --x large.npy --out energies.csv",
+        "predict phases --x spins.npy --probabilities --out phases.csv",
     ]))]
     Predict(predict::Args),
     /// List the back ends that this build can use here.

@@ -24,6 +24,9 @@ pub struct Args {
     /// The file for the predictions: .npy or .csv.
     #[arg(long, value_name = "F")]
     out: PathBuf,
+    /// For classes, write the probability of each, in place of the likeliest one.
+    #[arg(long)]
+    probabilities: bool,
     /// How the target scales from the training graph to --graph [default: as training recorded].
     #[arg(long, value_enum, requires = "graph")]
     scaling: Option<Scaling>,
@@ -45,11 +48,18 @@ pub fn run(args: Args) -> Result<Report> {
         None => TrainedModel::load(&args.model)?,
     };
     eprintln!("Model: {}, which predicts {}", model.model(), model.targets());
-    let shape =
-        model.predict_file(&*backend, &args.x, &args.out, progress::counter("Predicting"))?;
+    let (samples, counter) = (&args.x, progress::counter("Predicting"));
+    let (what, shape) = if args.probabilities {
+        let what = format!("the probabilities of {}", model.targets().class_names().join(", "));
+        (what, model.predict_probabilities_file(&*backend, samples, &args.out, counter)?)
+    } else {
+        ("predictions".to_owned(), model.predict_file(&*backend, samples, &args.out, counter)?)
+    };
 
     let out = args.out.to_string_lossy();
-    let json =
-        json!({"device": backend.kind(), "shape": shape, "out": out, "target": model.targets()});
-    Ok(Report { text: format!("Wrote predictions of shape {shape:?} to {out}"), json })
+    let json = json!({
+        "device": backend.kind(), "shape": shape, "out": out, "target": model.targets(),
+        "classes": model.targets().class_names(),
+    });
+    Ok(Report { text: format!("Wrote {what} to {out}, with shape {shape:?}"), json })
 }

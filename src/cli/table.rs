@@ -1,5 +1,6 @@
 //! Tables of scores, for people.
 
+use monograph::text::significant;
 use monograph::train::Score;
 
 /// Aligns the first column to the left, and the others to the right.
@@ -27,13 +28,4 @@ pub fn headings(prefix: &str, score: &Score) -> Vec<String> {
 pub fn figures(score: &Score) -> Vec<String> {
     let errors = [score.mae, score.rmse].into_iter().flatten().map(significant);
     errors.chain(score.accuracy.map(|share| format!("{:.1}%", 100.0 * share))).collect()
-}
-
-/// A number to three significant digits.
-pub fn significant(value: f64) -> String {
-    match value.abs().log10().floor() as i32 {
-        exponent @ -4..6 => format!("{value:.*}", (2 - exponent).max(0) as usize),
-        _ if value == 0.0 => "0".to_owned(),
-        _ => format!("{value:.2e}"),
-    }
 }

@@ -10,14 +10,13 @@ use monograph::ising::thermo::{
     BOLTZMANN_EV, Estimate, Observables, RESULT_FILES, Results, Settings, System, Walk,
 };
 use monograph::ising::{Experiment, Hamiltonian, Sign};
-use monograph::train::{Earlier, RunFolder};
 use monograph::trained::TrainedModel;
 use serde_json::{Value, json};
 
 use super::compute::Compute;
 use super::graph::GraphArgs;
 use super::table::table;
-use super::{Report, progress};
+use super::{Report, folder, progress};
 
 const DEFAULT_PARENT: &str = "thermo";
 const CHECKPOINT_FILE: &str = "walk.json";
@@ -28,7 +27,7 @@ pub struct Args {
     /// Use this trained model as the Hamiltonian, on its own graph unless one is given.
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
-    /// The temperatures, in the energy's unit [default: 50 that suit the couplings].
+    /// The temperatures, in the energy's unit [default: 50 that suit the energies].
     #[arg(long, value_name = "T,…", value_delimiter = ',', value_parser = positive, allow_negative_numbers = true)]
     temperatures: Option<Vec<f64>>,
     /// Energies are in eV, and temperatures in kelvin.
@@ -97,9 +96,14 @@ pub fn run(args: &Args) -> Result<Report> {
         return simulate(System::exact(&hamiltonian), args);
     };
     let backend = args.compute.open()?;
-    let model = TrainedModel::load(folder)?;
-    let graph = args.graph.read()?.unwrap_or_else(|| model.graph().clone());
-    let model = model.on_graph(graph, args.scaling)?;
+    let model = match args.graph.read()? {
+        Some(graph) => TrainedModel::load_on(folder, graph, args.scaling)?,
+        None => {
+            let model = TrainedModel::load(folder)?;
+            let graph = model.graph().clone();
+            model.on_graph(graph, args.scaling)?
+        }
+    };
     let (system, atoms) = System::learned(&model, &*backend, &args.composition)?;
     eprintln!("Model: {} on {} sites", model.model(), model.graph().nodes());
     if !atoms.is_empty() {
@@ -110,7 +114,7 @@ pub fn run(args: &Args) -> Result<Report> {
 }
 
 fn simulate(system: System, args: &Args) -> Result<Report> {
-    let folder = open_folder(args)?;
+    let folder = folder::open(args.out.as_deref(), DEFAULT_PARENT, args.resume, args.overwrite)?;
     let checkpoint = folder.claim(CHECKPOINT_FILE)?;
     RESULT_FILES.iter().try_for_each(|name| folder.claim(name).map(drop))?;
     let (steps, seed) = (args.steps.map(|steps| steps as u64), args.compute.seed);
@@ -165,16 +169,6 @@ fn finish(walk: &mut Walk, checkpoint: &Path) -> Result<()> {
         }
     }
     walk.save(checkpoint)
-}
-
-fn open_folder(args: &Args) -> Result<RunFolder> {
-    match (&args.out, args.resume, args.overwrite) {
-        (None, true, _) => RunFolder::latest(Path::new(DEFAULT_PARENT)),
-        (None, ..) => RunFolder::numbered(Path::new(DEFAULT_PARENT)),
-        (Some(out), true, _) => RunFolder::open(out, Earlier::Resume),
-        (Some(out), _, true) => RunFolder::open(out, Earlier::Overwrite),
-        (Some(out), ..) => RunFolder::open(out, Earlier::Keep),
-    }
 }
 
 fn as_json(results: &Results) -> Value {

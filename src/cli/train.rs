@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use monograph::Result;
+use monograph::text::significant;
 use monograph::train::{Outcome, Score, Scores};
 use serde_json::json;
 
 use super::Report;
 use super::job::JobArgs;
-use super::table::{figures, headings, significant, table};
+use super::table::{figures, headings, table};
 
 /// With more targets than this, only the JSON has the errors of each.
 const LISTED_TARGETS: usize = 16;

@@ -54,20 +54,48 @@ impl Channel {
         let rows = (values.len() / channels) as f64;
         surveys.iter().zip(origins).map(|(survey, &origin)| survey.channel(origin, rows)).collect()
     }
+}
 
-    pub(super) fn takes(self, value: f32) -> bool {
-        match self {
-            Self::Sign if value == 0.0 => false,
-            Self::Bit if value == -1.0 => false,
-            _ => value.is_finite(),
-        }
+/// The channels of several nodes as plain numbers, so that loops over them are vectorised.
+pub(super) struct Tile {
+    mean: Vec<f32>,
+    scale: Vec<f32>,
+    /// The finite value that a channel refuses, or NaN.
+    refused: Vec<f32>,
+}
+
+impl Tile {
+    const LEAST_VALUES: usize = 128;
+
+    pub fn new(channels: &[Channel]) -> Self {
+        let numbers = |channel: &Channel| match *channel {
+            Channel::Real => (0.0, 1.0, f32::NAN),
+            Channel::Sign => (0.0, 1.0, 0.0),
+            Channel::Bit => (0.0, 1.0, -1.0),
+            Channel::Standardized { mean, scale } => (mean, scale, f32::NAN),
+        };
+        let length = Self::LEAST_VALUES.next_multiple_of(channels.len());
+        let (mean, scale, refused) = channels.iter().cycle().take(length).map(numbers).collect();
+        Self { mean, scale, refused }
     }
 
-    pub(super) fn encode(self, value: f32) -> f32 {
-        // The sum turns −0 into 0, so that equal samples have equal bits.
-        0.0 + match self {
-            Self::Standardized { mean, scale } => (value - mean) / scale,
-            _ => value,
+    pub fn first_refused(&self, values: &[f32]) -> Option<usize> {
+        let is_refused = |(value, refused): (&f32, &f32)| !value.is_finite() | (value == refused);
+        let has_refused = |tile: &[f32]| {
+            tile.iter().zip(&self.refused).fold(false, |any, pair| any | is_refused(pair))
+        };
+        let mut pairs = values.iter().zip(self.refused.iter().cycle());
+        values.chunks(self.refused.len()).any(has_refused).then(|| pairs.position(is_refused))?
+    }
+
+    pub fn encode(&self, values: &[f32], inputs: &mut [f32]) {
+        let length = self.mean.len();
+        for (inputs, values) in inputs.chunks_mut(length).zip(values.chunks(length)) {
+            let maps = self.mean.iter().zip(&self.scale);
+            for ((input, value), (mean, scale)) in inputs.iter_mut().zip(values).zip(maps) {
+                // The sum turns −0 into 0, so that equal samples have equal bits.
+                *input = 0.0 + (value - mean) / scale;
+            }
         }
     }
 }

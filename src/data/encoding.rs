@@ -4,10 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, counted};
+use super::channel::{Channel, Tile};
+use crate::text::counted;
 
 /// The most species of a data set.
 const MAX_SPECIES: usize = 128;
+/// The nodes whose channels stay in cache while they are set, one species after another.
+const SPECIES_BLOCK: usize = 256;
 
 /// How a sample's values become the network's inputs. It is stored with the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,12 +106,14 @@ impl Encoding {
         let pairs = inputs.iter_mut().zip(values);
         match self {
             Self::Spins => pairs.for_each(|(to, &spin)| *to = if spin > 0.0 { 1.0 } else { -1.0 }),
-            Self::Values { channels } => pairs
-                .zip(channels.iter().cycle())
-                .for_each(|((to, &value), channel)| *to = channel.encode(value)),
+            Self::Values { channels } => Tile::new(channels).encode(values, inputs),
             Self::Species { .. } => {
-                for (row, value) in inputs.chunks_mut(codes.len()).zip(values) {
-                    row.iter_mut().zip(codes).for_each(|(to, code)| *to = f32::from(code == value));
+                let blocks = inputs.chunks_mut(SPECIES_BLOCK * codes.len());
+                for (rows, values) in blocks.zip(values.chunks(SPECIES_BLOCK)) {
+                    for (channel, code) in codes.iter().enumerate() {
+                        let pairs = rows.chunks_exact_mut(codes.len()).zip(values);
+                        pairs.for_each(|(row, value)| row[channel] = f32::from(code == value));
+                    }
                 }
             }
         }
@@ -118,11 +123,13 @@ impl Encoding {
     fn first_refused(&self, codes: &[f32], values: &[f32]) -> Option<usize> {
         match self {
             Self::Spins => first_non_spin(values),
-            Self::Species { .. } => values.iter().position(|value| !codes.contains(value)),
-            Self::Values { channels } => {
-                let mut values = values.iter().zip(channels.iter().cycle());
-                values.position(|(&value, channel)| !channel.takes(value))
+            Self::Species { .. } => {
+                // Counting has no branch to mispredict, and is vectorised.
+                let count = |code| values.iter().filter(|&value| value == code).count();
+                let are_all_known = codes.iter().map(count).sum::<usize>() == values.len();
+                (!are_all_known).then(|| values.iter().position(|value| !codes.contains(value)))?
             }
+            Self::Values { channels } => Tile::new(channels).first_refused(values),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::split::NAMES;
-use super::{Chosen, DataOptions, Dataset, Encoding, shapes};
+use super::{Chosen, DataOptions, Dataset, Encoding, Task, shapes, targets};
 use crate::io::{self, Array, Categories, Npz};
 use crate::{Error, Graph, Result};
 
@@ -23,7 +23,7 @@ pub enum DataFiles {
 }
 
 impl Dataset {
-    /// [`Dataset::new`] for arrays in files. Species may also be names there, such as `Cu`.
+    /// [`Dataset::new`] for arrays in files. Species and classes may also be names there.
     pub fn read(graph: Graph, files: &DataFiles, options: &DataOptions) -> Result<Self> {
         let (x_path, y_path) = match files {
             DataFiles::Separate { x, y } => (x, y),
@@ -34,7 +34,7 @@ impl Dataset {
             DataFiles::Archive(path) => Some(open_archive(path)?),
         };
         let (x, species) = read_samples(x_path, options.species)?;
-        let mut y = io::read_targets(y_path)?;
+        let (mut y, class_names) = read_targets(y_path, options.task)?;
         let readings = shapes::readings(&x.shape, &graph).unwrap_or_default();
         if matches!(y.shape[..], [1, length] if readings.iter().any(|x| x.samples == length)) {
             // One row, with a target for each sample.
@@ -42,6 +42,9 @@ impl Dataset {
         }
 
         let mut options = options.clone();
+        if !class_names.is_empty() {
+            options.task = Some(Task::Classification);
+        }
         if let Some(archive) = &mut archive {
             let samples = readings.first().map_or(0, |reading| reading.samples);
             let chosen = read_split(archive, x_path, [samples, graph.nodes()])?;
@@ -54,6 +57,7 @@ impl Dataset {
         let names = [&*name(x_path, "x"), &name(y_path, "y"), &x_path.display().to_string()];
         let mut data = Self::named(graph, x, y, &options, names)?;
         data.encoding = species.unwrap_or(data.encoding);
+        data.targets.names = class_names;
         Ok(data)
     }
 }
@@ -77,6 +81,22 @@ fn read_samples(path: &Path, are_species: bool) -> Result<(Array<f32>, Option<En
     let numbers = species.species_codes();
     codes.values.iter_mut().for_each(|code| *code = numbers[*code as usize]);
     Ok((codes, Some(species)))
+}
+
+/// The targets and, if they are words, what their numbers stand for.
+fn read_targets(path: &Path, task: Option<Task>) -> Result<(Array<f64>, Vec<String>)> {
+    let refusal = match io::read_targets(path) {
+        Err(refusal) if task != Some(Task::Regression) && path.is_file() => refusal,
+        numbers => return Ok((numbers?, Vec::new())),
+    };
+    let Categories { labels, codes } = io::read_categories(path, "y")?;
+    let Array { shape, values, columns, rows, storage } = codes;
+    let is_asked = task.is_some() && labels.iter().any(|label| label.parse::<f64>().is_err());
+    if !is_asked && !targets::look_like_names(&labels, values.len()) {
+        return Err(refusal);
+    }
+    let values = values.into_iter().map(f64::from).collect();
+    Ok((Array { shape, values, columns, rows, storage }, labels))
 }
 
 /// The parts that an archive names, if any.

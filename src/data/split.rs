@@ -126,7 +126,7 @@ fn divide(
     let different = groups.len();
     let [drawn_test, drawn_validation] = shares.map(|share| draw(&mut groups, share, pool.len()));
     if groups.is_empty() {
-        let found = super::counted(different, &format!("different {item}"));
+        let found = crate::text::counted(different, &format!("different {item}"));
         return Err(format!("it has {found} to train, validate and test on, which is too few"));
     }
     Ok([groups.concat(), validation.unwrap_or(drawn_validation), test.unwrap_or(drawn_test)])

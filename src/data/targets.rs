@@ -4,21 +4,23 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::counted;
 use crate::Graph;
 use crate::plan::ops::Loss;
+use crate::text::counted;
 
 /// The most classes of a data set.
 const MAX_CLASSES: usize = 4096;
 /// With more labels than this, the user must say that they are classes.
 const MAX_GUESSED_CLASSES: usize = 64;
+/// The samples, spread over a data set, whose targets are compared with their Ising energies.
+const ISING_CHECKS: usize = 4096;
 
 /// Whether targets are quantities or labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Task {
     /// Quantities, fitted by their squared error.
     Regression,
-    /// Whole numbers that name classes, fitted by cross-entropy.
+    /// Words or whole numbers that name classes, fitted by cross-entropy.
     Classification,
 }
 
@@ -41,11 +43,25 @@ pub struct Targets {
     pub columns: usize,
     /// The label of each class, in the order of the network's outputs. `None` for quantities.
     pub classes: Option<Vec<i64>>,
+    /// Where the labels were words, the word for each label from 0 on. Otherwise it is empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
     /// How quantities of a whole sample scale, if that is known.
     pub scaling: Option<Scaling>,
 }
 
 impl Targets {
+    pub(crate) const fn quantities(per_node: bool, columns: usize) -> Self {
+        Self { per_node, columns, classes: None, names: Vec::new(), scaling: None }
+    }
+
+    /// The classes as the user wrote them, in the order of the network's outputs.
+    pub fn class_names(&self) -> Vec<String> {
+        let name =
+            |&label: &i64| self.names.get(label as usize).cloned().unwrap_or(label.to_string());
+        self.classes.iter().flatten().map(name).collect()
+    }
+
     /// The width of the network's last layer.
     pub fn width(&self) -> usize {
         self.classes.as_ref().map_or(self.columns, Vec::len)
@@ -104,6 +120,12 @@ pub(super) fn look_like_classes(labels: &[i64]) -> bool {
         && last - first + 1 == labels.len() as i64
 }
 
+/// Whether the different words in an array of targets name classes, and are not numbers that are
+/// badly written or a remark for each of `rows`.
+pub(super) fn look_like_names(words: &[String], rows: usize) -> bool {
+    2 * words.len() <= rows && words.iter().all(|word| word.starts_with(char::is_alphabetic))
+}
+
 /// The scaling of targets that are the graph's Ising energies, in all or per node, of either sign.
 pub(super) fn ising_scaling(graph: &Graph, spins: &[f32], targets: &[f64]) -> Option<Scaling> {
     let energy = |spins: &[f32]| -> f64 {
@@ -115,7 +137,8 @@ pub(super) fn ising_scaling(graph: &Graph, spins: &[f32], targets: &[f64]) -> Op
     };
     let largest = targets.iter().fold(0.0, |largest: f64, target| largest.max(target.abs()));
     let are_energies_times = |factor: f64| {
-        let mut samples = spins.chunks(graph.nodes()).zip(targets);
+        let stride = targets.len().div_ceil(ISING_CHECKS);
+        let mut samples = spins.chunks(graph.nodes()).zip(targets).step_by(stride);
         samples.all(|(spins, target)| (factor * energy(spins) - target).abs() < 1e-6 * largest)
     };
     [(Scaling::Extensive, 1.0), (Scaling::Intensive, 1.0 / graph.nodes() as f64)]

@@ -14,6 +14,7 @@ mod reader;
 mod records;
 mod table;
 mod text;
+mod words;
 mod writer;
 
 use std::fs::File;
@@ -27,13 +28,14 @@ pub use graph::{Edges, GraphOptions, Sparse, read_graph, read_matrix};
 pub use npz::{Npz, NpzWriter};
 pub use reader::{ArrayReader, read_array, read_categories, read_targets};
 pub(crate) use records::{Records, find_name};
+pub(crate) use words::WordWriter;
 pub use writer::ArrayWriter;
 
 use crate::{Error, Result};
 
 /// What to do about text where numbers are needed.
 const TEXT_ADVICE: &str =
-    "write the classes in targets as whole numbers, and give --species for samples of species";
+    "give --task classification for targets that are classes, and --species for samples of species";
 
 /// What went wrong in a file, before the file's name is attached.
 #[derive(Debug)]

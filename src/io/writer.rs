@@ -23,14 +23,7 @@ pub struct ArrayWriter<T> {
 impl<T: Real + AutoSerialize> ArrayWriter<T> {
     /// Starts a file that appears at [`ArrayWriter::finish`].
     pub fn create(path: &Path, shape: &[usize]) -> Result<Self> {
-        let is =
-            |extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-        if is("npz") {
-            let cause = "the result is one array; name the file .npy or .csv".to_owned();
-            return Err(Error::Content { path: path.to_owned(), cause });
-        }
-        let mut file = AtomicFile::create(path)?;
-        let values_per_line = is("csv").then(|| shape.iter().skip(1).product());
+        let (mut file, values_per_line) = start(path, shape)?;
         if values_per_line.is_none() {
             write_header::<T>(&mut file, shape).in_file(path)?;
         }
@@ -59,4 +52,14 @@ impl<T: Real + AutoSerialize> ArrayWriter<T> {
         }
         self.file.commit()
     }
+}
+
+/// The file for an array and, if it is a table, the values on each line.
+pub(super) fn start(path: &Path, shape: &[usize]) -> Result<(AtomicFile, Option<usize>)> {
+    let is = |extension| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    if is("npz") {
+        let cause = "the result is one array; name the file .npy or .csv".to_owned();
+        return Err(Error::Content { path: path.to_owned(), cause });
+    }
+    Ok((AtomicFile::create(path)?, is("csv").then(|| shape.iter().skip(1).product())))
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use crate::data::Encoding;
 use crate::io::ArrayReader;
 use crate::{Csr, Error, Graph, Result};
 
@@ -78,25 +79,12 @@ impl Hamiltonian {
                 return Err(Error::Content { path: path.to_owned(), cause });
             }
         }
-        let (mut energies, mut down) = (Vec::new(), None);
+        let (mut energies, mut spins) = (Vec::new(), Vec::new());
         reader.for_each_chunk(nodes, |values| {
-            down = down
-                .or_else(|| values.iter().copied().find(|&value| value == 0.0 || value == -1.0));
-            let low = down.unwrap_or(1.0);
-            if let Some(place) = values.iter().position(|&value| value != 1.0 && value != low) {
-                let (sample, node) = (energies.len() + place / nodes, place % nodes);
-                let cause = format!(
-                    "spins must be all ±1 or all 0/1, but sample {sample} has {} at node {node} \
-                     (counting from 0)",
-                    values[place]
-                );
-                return Err(Error::Content { path: path.to_owned(), cause });
-            }
-            energies.par_extend(values.par_chunks(nodes).map_init(Vec::new, |spins, values| {
-                spins.clear();
-                spins.extend(values.iter().map(|&value| if value > 0.0 { 1.0 } else { -1.0 }));
-                self.energy::<f64>(spins)
-            }));
+            spins.resize(values.len(), 0.0);
+            let encoded = Encoding::Spins.encode(&[], values, [energies.len(), nodes], &mut spins);
+            encoded.map_err(|cause| Error::Content { path: path.to_owned(), cause })?;
+            energies.par_extend(spins.par_chunks(nodes).map(|spins| self.energy(spins)));
             Ok(())
         })?;
         Ok(energies)

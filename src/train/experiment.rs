@@ -13,8 +13,13 @@ use crate::{Error, Graph, Result};
 
 const EPOCHS: usize = 30;
 const BATCH_SIZE: usize = 6300;
-const ENERGY: Targets =
-    Targets { per_node: false, columns: 1, classes: None, scaling: Some(Scaling::Extensive) };
+const ENERGY: Targets = Targets {
+    per_node: false,
+    columns: 1,
+    classes: None,
+    names: Vec::new(),
+    scaling: Some(Scaling::Extensive),
+};
 
 /// The experiment's data. The test samples stay at one bit a spin until they are scored.
 pub struct IsingExperiment {

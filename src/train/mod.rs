@@ -27,6 +27,7 @@ mod checkpoint;
 mod defaults;
 mod evaluate;
 mod experiment;
+mod features;
 mod folder;
 mod least_squares;
 mod linear;

@@ -175,7 +175,7 @@ fn spread(seed: u64) -> u64 {
 impl std::fmt::Display for Recipe {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { batch_size, learning_rate, weight_decay, .. } = self;
-        let epochs = crate::data::counted(self.epochs, "epoch");
+        let epochs = crate::text::counted(self.epochs, "epoch");
         let method = if self.optimizer == SGD { "SGD" } else { "Adam" };
         write!(f, "{epochs}, batches of {batch_size}, {method} at a peak rate of {learning_rate}")?;
         if *weight_decay > 0.0 {

@@ -45,9 +45,7 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
     };
     file.json("graph", &summary);
 
-    for tensor in model.plan.tensors() {
-        file.tensor(&tensor.name, &tensor.shape, &parameters[tensor.range.clone()]);
-    }
+    file.parameters(&model.plan, parameters);
     file.tensor("target.mean", &[width], &units.mean);
     file.tensor("target.scale", &[width], &units.scale);
     if !units.composition.is_empty() {
@@ -71,10 +69,9 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         None => graph.cloned().ok_or_else(|| file.refuse("it holds no graph; give --graph"))?,
     };
     let encoding = file.optional("input")?.unwrap_or_else(|| plain_inputs(&file, &layers, &graph));
-    let targets = file.optional("target")?.unwrap_or_else(|| {
-        let (per_node, columns) = (!layers.has_readout(), layers.width());
-        Targets { per_node, columns, classes: None, scaling: None }
-    });
+    let targets = file
+        .optional("target")?
+        .unwrap_or_else(|| Targets::quantities(!layers.has_readout(), layers.width()));
     let width = targets.width();
     crate::memory::ensure_available(
         "the targets' units",
@@ -92,13 +89,18 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         return Err(file.refuse("`target` in its metadata has classes and several columns"));
     }
 
-    let mut model = TrainedModel::untrained(layers, graph, encoding, targets)
-        .map_err(|error| file.refuse(error))?;
-    for tensor in model.plan.tensors() {
-        model.parameters.extend(file.tensor::<f32>(&tensor.name, &tensor.shape)?);
+    let is_named = |&label: &i64| (0..targets.names.len() as i64).contains(&label);
+    if !targets.names.is_empty()
+        && !targets.classes.as_ref().is_some_and(|all| all.iter().all(is_named))
+    {
+        return Err(file.refuse("`target` in its metadata has names that do not fit its classes"));
     }
+
+    let model = TrainedModel::untrained(layers, graph, encoding, targets)
+        .map_err(|error| file.refuse(error))?;
+    let parameters = file.parameters(&model.plan)?;
     let column_names = file.optional("input_columns")?.unwrap_or_default();
-    Ok(TrainedModel { units, column_names, ..model })
+    Ok(TrainedModel { units, parameters, column_names, ..model })
 }
 
 /// Values as they are, in as many channels as the first weight takes.

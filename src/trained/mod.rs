@@ -22,7 +22,8 @@ use std::path::Path;
 pub use predictor::ModelPredictor;
 
 use self::units::Units;
-use crate::data::{Encoding, Scaling, Targets, counted};
+use crate::data::{Encoding, Scaling, Targets};
+use crate::text::counted;
 use crate::{Error, Graph, Model, Plan, Result};
 
 /// The file in a run's folder that holds the model.
@@ -135,20 +136,17 @@ impl TrainedModel {
 
     /// Turns the network's outputs for some samples into predictions: quantities or labels.
     pub(crate) fn decode(&self, inputs: &[f32], outputs: &[f32], predictions: &mut [f64]) {
-        let (width, columns) = (self.targets.width(), self.targets.columns);
-        let inputs = inputs.chunks(self.plan.input().elements() / self.plan.output().rows);
-        for ((inputs, outputs), row) in
-            inputs.zip(outputs.chunks(width)).zip(predictions.chunks_mut(columns))
-        {
-            if let Some(classes) = &self.targets.classes {
-                row[0] = likeliest(classes, outputs.iter().map(|&logit| logit.into()));
-            } else {
-                self.units.offsets(inputs, row);
-                for ((value, &output), scale) in row.iter_mut().zip(outputs).zip(&self.units.scale)
-                {
-                    *value += f64::from(output) * scale;
-                }
+        let width = self.targets.width();
+        if let Some(classes) = &self.targets.classes {
+            for (label, logits) in predictions.iter_mut().zip(outputs.chunks(width)) {
+                *label = likeliest(classes, logits.iter().map(|&logit| logit.into()));
             }
+            return;
+        }
+        self.units.offsets(inputs, predictions);
+        let terms = outputs.iter().zip(self.units.scale.iter().cycle());
+        for (value, (&output, scale)) in predictions.iter_mut().zip(terms) {
+            *value += f64::from(output) * scale;
         }
     }
 }

@@ -14,7 +14,28 @@ pub struct ModelPredictor<'a> {
     predictions: Vec<f64>,
 }
 
+/// What a prediction gives for each sample or node.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Answer {
+    /// Quantities, or the label of the likeliest class.
+    Targets,
+    /// The probability of each class.
+    Probabilities,
+}
+
 impl TrainedModel {
+    /// The values in a row of an answer.
+    pub(super) fn columns(&self, answer: Answer) -> Result<usize> {
+        match (answer, &self.targets.classes) {
+            (Answer::Targets, _) => Ok(self.targets.columns),
+            (Answer::Probabilities, Some(classes)) => Ok(classes.len()),
+            (Answer::Probabilities, None) => Err(Error::Invalid(format!(
+                "only classes have probabilities, and this model predicts {}",
+                self.targets
+            ))),
+        }
+    }
+
     /// Moves the model to a device.
     pub fn predictor<'a>(&'a self, backend: &'a dyn Backend) -> Result<ModelPredictor<'a>> {
         Ok(ModelPredictor {
@@ -33,11 +54,22 @@ impl ModelPredictor<'_> {
     /// be ±1 or 0/1, and species are their [codes](crate::data::Encoding::species_codes).
     /// The result is `[samples, rows, columns]`, in the targets' units or labels.
     pub fn predict(&mut self, samples: &[f32]) -> Result<&[f64]> {
-        self.predict_from(0, samples)
+        self.answer(Answer::Targets, 0, samples)
+    }
+
+    /// Like [`ModelPredictor::predict`], but gives `[samples, rows, classes]`: the probability of
+    /// each of the targets' [classes](crate::data::Targets::class_names).
+    pub fn probabilities(&mut self, samples: &[f32]) -> Result<&[f64]> {
+        self.answer(Answer::Probabilities, 0, samples)
     }
 
     /// A message counts samples from `first_sample`.
-    pub(super) fn predict_from(&mut self, first_sample: usize, samples: &[f32]) -> Result<&[f64]> {
+    pub(super) fn answer(
+        &mut self,
+        answer: Answer,
+        first_sample: usize,
+        samples: &[f32],
+    ) -> Result<&[f64]> {
         let model = self.model;
         let (input, output) = (model.plan.input(), model.plan.output());
         let length = input.rows * model.encoding.channels();
@@ -45,7 +77,7 @@ impl ModelPredictor<'_> {
             let found = samples.len();
             return Err(Error::Invalid(format!("{found} values are no whole samples of {length}")));
         }
-        let (chunk, predicted) = (model.chunk_samples(), output.rows * model.targets.columns);
+        let (chunk, predicted) = (model.chunk_samples(), output.rows * model.columns(answer)?);
         self.predictions.resize(samples.len() / length * predicted, 0.0);
 
         let chunks =
@@ -64,8 +96,22 @@ impl ModelPredictor<'_> {
                 let sample = first + index / output.elements();
                 return Err(Error::Invalid(format!("the network overflows on sample {sample}")));
             }
-            model.decode(&self.inputs, &self.outputs, predictions);
+            match answer {
+                Answer::Targets => model.decode(&self.inputs, &self.outputs, predictions),
+                Answer::Probabilities => softmax(&self.outputs, output.columns, predictions),
+            }
         }
         Ok(&self.predictions)
+    }
+}
+
+fn softmax(logits: &[f32], classes: usize, probabilities: &mut [f64]) {
+    for (logits, row) in logits.chunks(classes).zip(probabilities.chunks_mut(classes)) {
+        let largest = f64::from(logits.iter().copied().fold(f32::MIN, f32::max));
+        row.iter_mut()
+            .zip(logits)
+            .for_each(|(to, &logit)| *to = (f64::from(logit) - largest).exp());
+        let sum: f64 = row.iter().sum();
+        row.iter_mut().for_each(|probability| *probability /= sum);
     }
 }

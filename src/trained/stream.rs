@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::TrainedModel;
+use super::predictor::Answer;
 use crate::backend::Backend;
 use crate::data::shapes::{self, Reading};
-use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories};
+use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, WordWriter};
 use crate::{Error, Result};
 
 impl TrainedModel {
@@ -18,8 +19,30 @@ impl TrainedModel {
         backend: &dyn Backend,
         samples: &Path,
         out: &Path,
+        observe: impl FnMut(usize, usize),
+    ) -> Result<Vec<usize>> {
+        self.answer_file(Answer::Targets, backend, [samples, out], observe)
+    }
+
+    /// Like [`TrainedModel::predict_file`], for the probability of each class.
+    pub fn predict_probabilities_file(
+        &self,
+        backend: &dyn Backend,
+        samples: &Path,
+        out: &Path,
+        observe: impl FnMut(usize, usize),
+    ) -> Result<Vec<usize>> {
+        self.answer_file(Answer::Probabilities, backend, [samples, out], observe)
+    }
+
+    fn answer_file(
+        &self,
+        answer: Answer,
+        backend: &dyn Backend,
+        [samples, out]: [&Path; 2],
         mut observe: impl FnMut(usize, usize),
     ) -> Result<Vec<usize>> {
+        let columns = self.columns(answer)?;
         let refuse = |cause| Error::Content { path: samples.to_owned(), cause };
         io::ensure_distinct(out, &[samples])?;
         let source = match self.encoding.species() {
@@ -30,27 +53,39 @@ impl TrainedModel {
         };
         let reading = self.reading(source.shape()).map_err(refuse)?;
         self.check_columns(source.columns()).map_err(refuse)?;
-        let shape = self.prediction_shape(reading);
+        let shape = self.prediction_shape(reading, columns);
         let length = self.graph.nodes() * reading.channels;
 
         let mut predictor = self.predictor(backend)?;
-        let mut writer = ArrayWriter::create(out, &shape)?;
+        let mut writer = match &self.targets.names[..] {
+            names @ [_, ..] if answer == Answer::Targets => {
+                Sink::Names(WordWriter::create(out, &shape, names)?)
+            }
+            _ => Sink::Numbers(ArrayWriter::create(out, &shape)?),
+        };
         let mut done = 0;
         let mut predict = |values: &[f32]| {
             let predictions =
-                predictor.predict_from(done, values).map_err(|error| match error {
+                predictor.answer(answer, done, values).map_err(|error| match error {
                     Error::Invalid(cause) => refuse(cause),
                     error => error,
                 })?;
             done += values.len() / length;
             observe(done, reading.samples);
-            writer.write(predictions)
+            match &mut writer {
+                Sink::Names(writer) => writer.write(predictions),
+                Sink::Numbers(writer) => writer.write(predictions),
+            }
         };
         match source {
             Source::Named(array) => predict(&array.values)?,
             Source::Numbers(reader) => reader.for_each_chunk(length, predict)?,
         }
-        writer.finish().map(|()| shape)
+        match writer {
+            Sink::Names(writer) => writer.finish()?,
+            Sink::Numbers(writer) => writer.finish()?,
+        }
+        Ok(shape)
     }
 
     fn reading(&self, shape: &[usize]) -> std::result::Result<Reading, String> {
@@ -77,8 +112,12 @@ impl TrainedModel {
     }
 
     /// The samples, the nodes and the targets, each if there is such an axis.
-    fn prediction_shape(&self, Reading { samples, is_batch, .. }: Reading) -> Vec<usize> {
-        let (per_node, columns) = (self.targets.per_node, self.targets.columns);
+    fn prediction_shape(
+        &self,
+        Reading { samples, is_batch, .. }: Reading,
+        columns: usize,
+    ) -> Vec<usize> {
+        let per_node = self.targets.per_node;
         let axes = [
             (is_batch || !per_node).then_some(samples),
             per_node.then(|| self.graph.nodes()),
@@ -86,6 +125,11 @@ impl TrainedModel {
         ];
         axes.into_iter().flatten().collect()
     }
+}
+
+enum Sink<'a> {
+    Names(WordWriter<'a>),
+    Numbers(ArrayWriter<f64>),
 }
 
 enum Source {

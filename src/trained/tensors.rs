@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::memory::ensure_available;
-use crate::{Error, Result, io};
+use crate::{Error, Plan, Result, io};
 
 /// The version of the files that this release writes. It reads every earlier one.
 const FORMAT_VERSION: u32 = 1;
@@ -46,6 +46,13 @@ impl<'a> Writer<'a> {
     pub fn tensor<T: Element>(&mut self, name: &'a str, shape: &[usize], values: &'a [T]) {
         let view = TensorView::new(T::DTYPE, shape.to_vec(), bytemuck::cast_slice(values));
         self.tensors.push((name, view.expect("the values fill the shape")));
+    }
+
+    /// A plan's parameters, as its tensors.
+    pub fn parameters(&mut self, plan: &'a Plan, parameters: &'a [f32]) {
+        for tensor in plan.tensors() {
+            self.tensor(&tensor.name, &tensor.shape, &parameters[tensor.range.clone()]);
+        }
     }
 
     pub fn text(&mut self, key: &str, text: impl Display) {
@@ -130,6 +137,12 @@ impl<'a> Reader<'a> {
         })?;
         let values = self.bytes[self.data_start..][start..end].chunks(size_of::<T>());
         Ok(values.map(bytemuck::pod_read_unaligned).collect())
+    }
+
+    /// A plan's parameters, from its tensors.
+    pub fn parameters(&self, plan: &Plan) -> Result<Vec<f32>> {
+        let tensors = plan.tensors().iter().map(|tensor| self.tensor(&tensor.name, &tensor.shape));
+        Ok(tensors.collect::<Result<Vec<Vec<f32>>>>()?.concat())
     }
 
     /// `count` numbers in float32 or float64. A scalar stands for them all.

@@ -16,16 +16,20 @@ impl Units {
         Self { mean: vec![0.0; width], scale: vec![1.0; width], composition: Vec::new() }
     }
 
-    /// Sets `offsets` to the predictions for an output of zero, from the nodes' `inputs`.
+    /// Sets some rows of `offsets` to the predictions for an output of zero, from the `inputs` of
+    /// the nodes that those rows are for.
     pub fn offsets(&self, inputs: &[f32], offsets: &mut [f64]) {
-        offsets.copy_from_slice(&self.mean);
+        offsets.iter_mut().zip(self.mean.iter().cycle()).for_each(|(offset, &mean)| *offset = mean);
         if self.composition.is_empty() {
             return;
         }
-        let species = self.composition.len() / self.mean.len();
-        for (index, share) in shares(inputs, species).enumerate() {
-            let coefficients = self.composition[index..].iter().step_by(species);
-            offsets.iter_mut().zip(coefficients).for_each(|(sum, factor)| *sum += factor * share);
+        let width = self.mean.len();
+        let (species, rows) = (self.composition.len() / width, offsets.len() / width);
+        for (inputs, row) in inputs.chunks(inputs.len() / rows).zip(offsets.chunks_mut(width)) {
+            for (index, share) in shares(inputs, species).enumerate() {
+                let coefficients = self.composition[index..].iter().step_by(species);
+                row.iter_mut().zip(coefficients).for_each(|(sum, factor)| *sum += factor * share);
+            }
         }
     }
 
@@ -35,11 +39,10 @@ impl Units {
     }
 }
 
-/// The mean of each channel over some nodes.
-pub(crate) fn shares(inputs: &[f32], channels: usize) -> impl Iterator<Item = f64> {
-    let nodes = (inputs.len() / channels) as f64;
-    (0..channels).map(move |channel| {
-        inputs[channel..].iter().step_by(channels).map(|&value| f64::from(value)).sum::<f64>()
-            / nodes
+/// The share of some nodes that each species has, from their channels of 0 and 1.
+pub(crate) fn shares(inputs: &[f32], species: usize) -> impl Iterator<Item = f64> {
+    let nodes = inputs.chunks_exact(species);
+    (0..species).map(move |channel| {
+        nodes.clone().filter(|node| node[channel] > 0.0).count() as f64 / nodes.len() as f64
     })
 }

@@ -101,7 +101,7 @@ fn energies_count_a_bond_once_and_the_diagonal_as_a_field() {
     for spins in ["1,0,-1", "1,2,1"] {
         assert!(
             refusal(&[&energy[..], &[name(file(spins).path())]].concat())
-                .contains("all ±1 or all 0/1")
+                .contains("as ±1 or all as 0/1")
         );
     }
 }

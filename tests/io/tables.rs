@@ -119,7 +119,7 @@ fn targets_without_a_header_must_not_be_ambiguous() {
     assert_refused(read("0,-8.0\n1,-12.0\n2,4.5\n"), "could be an index");
     assert_refused(read("1 -8\n2 -12\n3 4\n"), "could be an index");
     assert_refused(read("4,25\n-7,75\n0,5\n"), "decimal comma");
-    assert_refused(read("phase\nfm\nafm\n"), "as whole numbers");
+    assert_refused(read("phase\nfm\nafm\n"), "--task classification");
     for text in ["a,b\n4,25\n-7,75\n0,5\n", "4,25\n-7,-75\n0,5\n", "4,2.5\n7,7\n0,5\n"] {
         assert_eq!(read(text).unwrap().shape, [3, 2]);
     }

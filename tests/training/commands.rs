@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::*;
 
 const RINGS: &str = "--graph torus:12 --data rings.npz";
@@ -141,4 +143,47 @@ fn the_names_of_rows_and_columns_must_keep_their_order() {
         workspace.run("predict run --x x.csv --out y.npy"),
         "`c` stands where `b` stood",
     );
+}
+
+#[test]
+fn classes_may_be_words_and_have_probabilities() {
+    let workspace = Workspace::new();
+    let write = |name, text: String| fs::write(workspace.path(name), text).unwrap();
+    let x = spins(200 * 12);
+    let is_up: Vec<_> = x.chunks(12).map(|ring| ring.iter().sum::<f32>() > 0.0).collect();
+    let column = |words: [&str; 2]| -> String {
+        is_up.iter().map(|&is_up| format!("{}\n", words[usize::from(is_up)])).collect()
+    };
+    let train = "train --graph torus:12 --x rings.npz --y y.csv --model mean,dense:8,dense:2 \
+                 --learning-rate 0.05 --epochs 150 --out run --overwrite";
+    let words = ["down", "üp"];
+    write("y.csv", format!("phase\n{}", column(words)));
+    assert_eq!(workspace.json(train)["test"]["accuracy"], 1.0);
+
+    workspace.run("predict run --x rings.npz --out p.csv").unwrap();
+    assert_eq!(String::from_utf8(workspace.bytes("p.csv")).unwrap(), column(words));
+    workspace.run("predict run --x rings.npz --out p.npy").unwrap();
+    let found = monograph::io::read_categories(&workspace.path("p.npy"), "").unwrap();
+    assert_eq!(found.labels, words);
+    assert!(found.codes.values.iter().map(|&code| code == 1.0).eq(is_up.iter().copied()));
+
+    let report = workspace.json("predict run --x rings.npz --probabilities --out p.npy");
+    assert_eq!((&report["classes"], &report["shape"]), (&json!(words), &json!([200, 2])));
+    for (row, &is_up) in workspace.array("p.npy").values.chunks(2).zip(&is_up) {
+        assert!((row[0] + row[1] - 1.0).abs() < 1e-12 && row[usize::from(is_up)] > 0.5, "{row:?}");
+    }
+
+    // Numbers with a unit, or with one word among them, are no classes.
+    for text in [column(["1.5eV", "2.5eV"]), column(["1", "failed"])] {
+        write("y.csv", text);
+        assert_refused(workspace.run(train), "y.csv");
+    }
+    write("y.csv", column(["=down", "=up"]));
+    workspace.run(&format!("{train} --task classification")).unwrap();
+    workspace.run("predict run --x rings.npz --out p.csv").unwrap();
+    assert_eq!(String::from_utf8(workspace.bytes("p.csv")).unwrap(), column(["'=down", "'=up"]));
+
+    workspace.run(&format!("train {RINGS} --epochs 1 --out energy")).unwrap();
+    let refused = workspace.run("predict energy --x rings.npz --probabilities --out p.npy");
+    assert_refused(refused, "only classes have probabilities");
 }

@@ -190,3 +190,23 @@ fn a_target_that_is_constant_in_training_leaves_the_validation_loss_of_order_one
     let history = fit(&data.unwrap(), "gcn:4,mean,dense:2", 2).history;
     assert!(history[1].validation_loss.unwrap() < 10.0, "{history:?}");
 }
+
+#[test]
+fn the_linear_fit_is_exact_on_products_across_edges() {
+    let (samples, nodes) = (101, 7);
+    let x = draw(samples * nodes * 2, &[-1.5, 0.25, 1.0, 2.0], 1);
+    let of_node = |sample: &[f32], node: usize| {
+        let at = |step: usize, channel| f64::from(sample[(node + step) % nodes * 2 + channel]);
+        at(0, 0) * (at(2, 1) + at(nodes - 2, 1)) - 3.0 * (at(1, 0) + at(nodes - 1, 0)) + at(0, 1)
+    };
+    let per_node: Vec<_> =
+        x.chunks(2 * nodes).flat_map(|x| (0..nodes).map(move |node| of_node(x, node))).collect();
+    let per_sample = per_node.chunks(nodes).map(|sample| sample.iter().sum()).collect();
+    for y in [Array::new(&[samples], per_sample), Array::new(&[samples, nodes], per_node)] {
+        let (graph, x) =
+            (ring_with_shells(7, &[1, 2]), Array::new(&[samples, nodes, 2], x.clone()));
+        let data = Dataset::new(graph, x, y, &DataOptions::default()).unwrap();
+        let linear = train::linear_baseline(&data).unwrap().unwrap();
+        assert!(linear.test.as_ref().unwrap().rmse.unwrap() < 1e-9, "{:?}", linear.test);
+    }
+}

@@ -62,9 +62,7 @@ impl Smoother {
         file.json("modes", &self.modes);
         file.tensor("features.low", &[FEATURES], &self.ranges.low);
         file.tensor("features.high", &[FEATURES], &self.ranges.high);
-        for tensor in self.plan.tensors() {
-            file.tensor(&tensor.name, &tensor.shape, &self.parameters[tensor.range.clone()]);
-        }
+        file.parameters(&self.plan, &self.parameters);
         file.save(&folder.join(SMOOTHER_FILE))
     }
 
@@ -74,10 +72,7 @@ impl Smoother {
         let file = Reader::open(&path)?;
         let model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
         let plan = plan_of(&model).map_err(|error| file.refuse(error))?;
-        let mut parameters = Vec::new();
-        for tensor in plan.tensors() {
-            parameters.extend(file.tensor::<f32>(&tensor.name, &tensor.shape)?);
-        }
+        let parameters = file.parameters(&plan)?;
         let [low, high] =
             ["features.low", "features.high"].map(|name| file.tensor(name, &[FEATURES]));
         let ranges = Ranges { low: low?, high: high? };
