@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use monograph::io::{self, Array, ArrayWriter, GraphOptions, Sparse};
-use monograph::linalg::smoother::{SMOOTHER_FILE, Smoother};
+use monograph::io::{self, Array, ArrayWriter, AtomicFile, GraphOptions, Sparse};
+use monograph::linalg::smoother::Smoother;
 use monograph::linalg::{self, Method, Solver};
 use monograph::{Error, Result};
 use serde_json::json;
@@ -60,7 +60,6 @@ pub fn run(args: Args) -> Result<Report> {
         |error: Error| Error::Content { path: (&args.matrix).into(), cause: error.to_string() };
     let rows = linalg::diagonal(sparse.matrix()).map_err(in_matrix)?.len();
     let rhs = read_rhs(&args.rhs, rows)?;
-    // Opening it first shows a bad path before the work, not after.
     let mut writer = ArrayWriter::create(&args.out, &rhs.shape)?;
 
     let Args { method, omega, iterations, tolerance, .. } = args;
@@ -101,12 +100,14 @@ pub fn run(args: Args) -> Result<Report> {
 
 impl Args {
     fn check_outputs(&self) -> Result<()> {
-        let smoother = self.smoother.as_ref().map(|folder| folder.join(SMOOTHER_FILE));
+        let smoother = self.smoother.as_deref().map(Smoother::file);
         let inputs = [Path::new(&self.matrix), &self.rhs, smoother.as_ref().unwrap_or(&self.rhs)];
         let outputs: Vec<_> =
             [&self.out].into_iter().chain(&self.history).chain(&self.plot).collect();
         for (index, output) in outputs.iter().enumerate() {
             io::ensure_distinct(output, &inputs)?;
+            // A bad path shows before the work, not after.
+            AtomicFile::create(output)?;
             let absolute = |path| std::path::absolute(path).ok();
             if outputs[..index].iter().any(|earlier| absolute(earlier) == absolute(output)) {
                 let cause = "two outputs have this name".to_owned();

@@ -1,5 +1,6 @@
 //! The features of the linear fit: channels, their sums over neighbours, and the products of both.
 
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use crate::Csr;
@@ -64,15 +65,7 @@ impl<'a> Features<'a> {
             let pairs = values.iter_mut().zip(self.data.sample(sample as u32));
             pairs.for_each(|(lanes, &value)| lanes[lane] = value);
         }
-        let mut sums = vec![[0.0; LANES]; self.count()];
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                for node in 0..nodes {
-                    self.add_node(&values, node, &mut sums);
-                }
-            },
-        );
+        let sums = Arch::new().dispatch(Totals { features: self, values: &values });
         for (lane, features) in features.chunks_mut(sums.len()).enumerate() {
             features.iter_mut().zip(&sums).for_each(|(mean, sum)| *mean = sum[lane] / nodes as f64);
         }
@@ -88,9 +81,10 @@ impl<'a> Features<'a> {
         }
         for (index, shell) in self.shells.iter().enumerate() {
             let sums = &mut sums[channels * (1 + index * (1 + channels))..];
+            let neighbours = shell.row(node);
             for channel in 0..channels {
                 let mut around = [0.0; N];
-                for (other, weight) in shell.row(node) {
+                for (other, weight) in neighbours.clone() {
                     let value = &values[other as usize * channels + channel];
                     add_products(&mut around, &[weight; N], value);
                 }
@@ -100,6 +94,25 @@ impl<'a> Features<'a> {
                 }
             }
         }
+    }
+}
+
+/// The sums over the nodes, compiled for the processor's widest vectors.
+struct Totals<'a> {
+    features: &'a Features<'a>,
+    values: &'a [[f32; LANES]],
+}
+
+impl WithSimd for Totals<'_> {
+    type Output = Vec<[f64; LANES]>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Self::Output {
+        let mut sums = vec![[0.0; LANES]; self.features.count()];
+        for node in 0..self.features.data.graph.nodes() {
+            self.features.add_node(self.values, node, &mut sums);
+        }
+        sums
     }
 }
 

@@ -89,7 +89,11 @@ impl TrainedModel {
     }
 
     fn reading(&self, shape: &[usize]) -> std::result::Result<Reading, String> {
-        let readings = shapes::readings(shape, &self.graph)?;
+        let readings =
+            shapes::readings(shape, &self.graph).map_err(|cause| match shape.contains(&0) {
+                true => cause,
+                false => cause + "; samples on another graph need --graph",
+            })?;
         let channels = self.encoding.channels();
         readings.iter().copied().find(|reading| reading.channels == channels).ok_or_else(|| {
             let nodes = self.graph.nodes();

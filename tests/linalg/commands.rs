@@ -60,6 +60,7 @@ fn a_failed_solve_replaces_nothing() {
         (format!("{SOLVE} --omega 1.5"), "diverges"),
         (format!("{SOLVE} --history ./x.csv"), "two outputs"),
         (format!("{SOLVE} --plot b.csv"), "it is an input"),
+        (format!("{SOLVE} --iterations 1 --plot nowhere/h.svg"), "nowhere"),
         (SOLVE.replace("b.csv", "short.csv"), "short.csv: its shape is [3, 2]"),
     ] {
         let message = run(&folder, &line).unwrap_err();
@@ -78,7 +79,7 @@ fn a_smoother_trains_on_a_folder_and_serves_solve() {
         assert!((report[key].as_f64().unwrap() - trained[key].as_f64().unwrap()).abs() < 1e-9);
     }
     assert!((report["optimal"].as_f64().unwrap() - 0.5f64.sqrt()).abs() < 1e-9);
-    run(&folder, &format!("{SOLVE} --smoother s")).unwrap();
+    run(&folder, &format!("{SOLVE} --smoother s/smoother.safetensors")).unwrap();
     assert_solved(&folder);
     fs::write(folder.path().join("in/b.mtx"), POISSON.replace("2 2 2", "2 2 0")).unwrap();
     let message = run(&folder, "smoother evaluate s --matrix in").unwrap_err();

@@ -9,7 +9,7 @@ mod features;
 mod sweep;
 mod train;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use evaluate::Factors;
 pub use family::{Family, Matrices, read_matrices};
@@ -66,9 +66,14 @@ impl Smoother {
         file.save(&folder.join(SMOOTHER_FILE))
     }
 
-    /// Reads what [`Smoother::save`] wrote.
-    pub fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join(SMOOTHER_FILE);
+    /// The smoother's file in a folder, or `path` itself if that is a file.
+    pub fn file(path: &Path) -> PathBuf {
+        if path.is_file() { path.to_owned() } else { path.join(SMOOTHER_FILE) }
+    }
+
+    /// Reads what [`Smoother::save`] wrote, given the folder or the file.
+    pub fn load(path: &Path) -> Result<Self> {
+        let path = Self::file(path);
         let file = Reader::open(&path)?;
         let model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
         let plan = plan_of(&model).map_err(|error| file.refuse(error))?;
