@@ -15,17 +15,39 @@ pub struct Args {
     options: GraphOptions,
 }
 
+struct Values {
+    range: Option<(f64, f64)>,
+    sum: f64,
+    frobenius: f64,
+}
+
+impl Values {
+    fn of(values: &[f64]) -> Self {
+        let widen = |(least, most, sum): (f64, f64, f64), &x| (least.min(x), most.max(x), sum + x);
+        let (least, most, sum) = values.iter().fold((f64::MAX, f64::MIN, 0.0), widen);
+        let range = (!values.is_empty()).then_some((least, most));
+        // In these units no square overflows.
+        let unit = range.map_or(1.0, |(least, most)| most.max(-least));
+        let squares: f64 = values.iter().map(|value| (value / unit).powi(2)).sum();
+        Self { range, sum, frobenius: unit * squares.sqrt() + 0.0 }
+    }
+}
+
 pub fn run(args: Args) -> Result<Report> {
     let (sparse, description) = Sparse::read(&args.graph, &args.options)?;
     let matrix = sparse.matrix();
-    let symmetric = *matrix == matrix.transposed();
-    let diagonal = matrix.entries().filter(|(row, column, _)| row == column).count();
+    let (symmetric, (diagonal, values)) = rayon::join(
+        || matrix.is_symmetric(),
+        || {
+            (
+                matrix.entries().filter(|(row, column, _)| row == column).count(),
+                Values::of(matrix.values()),
+            )
+        },
+    );
     let empty_rows = matrix.offsets().windows(2).filter(|row| row[0] == row[1]).count();
     let edges = (matrix.nonzeros() - diagonal) / if symmetric { 2 } else { 1 };
-    let values = || matrix.values().iter().copied();
-    let range = values().reduce(f64::min).zip(values().reduce(f64::max));
-    let sum = values().sum::<f64>() + 0.0;
-    let frobenius = values().fold(0.0, f64::hypot);
+    let Values { range, sum, frobenius } = values;
     let types = if let Sparse::Graph(graph) = &sparse { graph.edge_types() } else { &[] };
 
     let mut lines = vec![

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::array::Labels;
 use super::table::{Table, count_up, is_value, plain_name};
 use super::text::{self, Separator, Text, excerpt};
 use super::{Array, Categories, Parsed, Real, Storage, TEXT_ADVICE, refuse};
@@ -40,11 +39,12 @@ pub(super) fn read_array<T: Real>(text: &Text) -> Parsed<Array<T>> {
     }
     take_numbered_header(&mut table)?;
     let columns = Columns::of(&table);
-    let values = text.parse_lines(table.body, |line, cells, values| {
+    let take = |numbers: &[f64], values: &mut Vec<T>| columns.take(numbers, values);
+    let values = text.parse_numbers(table.body, table.separator, take, |line, cells, values| {
         table.split(line, cells);
         columns.visit(cells, |cell| {
             let value = T::nearest(table.number(cell)?);
-            if !value.into().is_finite() {
+            if !value.is_finite() {
                 return Err(format!("{} is too large for float32", excerpt(cell)));
             }
             values.push(value);
@@ -86,10 +86,9 @@ pub(super) fn read_categories(text: &Text) -> Parsed<Categories> {
         return read_array(text).map(Categories::of_numbers);
     };
     let columns = Columns::of(&table);
-    let (mut labels, mut codes, mut cells) = (Labels::default(), Vec::new(), Vec::new());
-    for line in text::content_lines(table.body) {
-        table.split(line, &mut cells);
-        let visited = columns.visit(&cells, |cell| {
+    let (labels, codes) = text.parse_labels(table.body, |line, cells, add| {
+        table.split(line, cells);
+        columns.visit(cells, |cell| {
             // Sodium is Na, so that spelling is no missing value.
             if cell.is_empty()
                 || cell.eq_ignore_ascii_case("nan")
@@ -97,11 +96,11 @@ pub(super) fn read_categories(text: &Text) -> Parsed<Categories> {
             {
                 return Err("the value is missing".to_owned());
             }
-            codes.push(labels.code(cell) as f32);
+            add(cell);
             Ok(())
-        });
-        visited.map_err(|cause| text.fault(line, cause))?;
-    }
+        })
+    })?;
+    let codes = codes.into_iter().map(|code| code as f32).collect();
     Ok(labels.into_categories(columns.into_array(&table, codes)?))
 }
 
@@ -176,6 +175,14 @@ impl<'a> Columns<'a> {
         sort_numbered(&mut data, &names);
         let nodes = index.filter(|&column| is_named(column, &NODE_NAMES));
         Self { names, width, data, needed, nodes, row_names: index.filter(|_| nodes.is_none()) }
+    }
+
+    /// Adds the data in a row of numbers, if it is whole and `T` holds them all.
+    #[inline]
+    fn take<T: Real>(&self, numbers: &[f64], values: &mut Vec<T>) -> Option<()> {
+        let fit = numbers.iter().fold(true, |all, &x| all & T::nearest(x).is_finite());
+        let data = self.data.iter().map(|&column| T::nearest(numbers[column]));
+        (fit && (self.needed..=self.width).contains(&numbers.len())).then(|| values.extend(data))
     }
 
     /// Calls `visit` with each cell of data in a row.

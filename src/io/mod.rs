@@ -10,6 +10,8 @@ mod gmsh;
 mod graph;
 mod npy;
 mod npz;
+mod pieces;
+mod plain;
 mod reader;
 mod records;
 mod table;
@@ -36,6 +38,8 @@ use crate::{Error, Result};
 /// What to do about text where numbers are needed.
 const TEXT_ADVICE: &str =
     "give --task classification for targets that are classes, and --species for samples of species";
+
+const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 
 /// What went wrong in a file, before the file's name is attached.
 #[derive(Debug)]
@@ -99,6 +103,16 @@ enum Format {
     Text,
 }
 
+impl Format {
+    fn of(start: &[u8]) -> Self {
+        match start {
+            _ if start.starts_with(NPY_MAGIC) => Self::Npy,
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Npz,
+            _ => Self::Text,
+        }
+    }
+}
+
 /// Opens a file and tells its format. A pipe cannot be rewound, and is taken to carry text.
 fn open(path: &Path) -> Parsed<(File, Format)> {
     let mut file = File::open(path)?;
@@ -107,10 +121,22 @@ fn open(path: &Path) -> Parsed<(File, Format)> {
         file.by_ref().take(6).read_to_end(&mut magic)?;
         file.rewind()?;
     }
-    let format = match magic[..] {
-        [0x93, b'N', b'U', b'M', b'P', b'Y'] => Format::Npy,
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Format::Npz,
-        _ => Format::Text,
-    };
-    Ok((file, format))
+    Ok((file, Format::of(&magic)))
+}
+
+/// Reads a file from an offset of its own, so that threads can share the file.
+struct FileAt<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for FileAt<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(self.file, bytes, self.offset)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(self.file, bytes, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
 }

@@ -8,7 +8,7 @@ use npyz::AutoSerialize;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::npy::{Header, write_header};
+use super::npy::{Data, Header, write_header};
 use super::{Array, AtomicFile, Categories, Fault, InFile, Parsed, Real};
 use crate::Result;
 
@@ -50,12 +50,22 @@ impl Npz {
 
     /// Reads an array of numbers.
     pub fn read<T: Real>(&mut self, name: &str) -> Result<Array<T>> {
-        self.with_member(name, |header, reader| header.read_array(reader))
+        self.with_member(name, Header::read_array)
     }
 
     /// Reads an array of text or numbers as categories.
     pub fn read_categories(&mut self, name: &str) -> Result<Categories> {
-        self.with_member(name, |header, reader| header.read_categories(reader))
+        self.with_member(name, Header::read_categories)
+    }
+
+    /// Opens the file again, for another thread.
+    pub(super) fn reopen(&self) -> Result<Self> {
+        Self::open(&self.path)
+    }
+
+    /// The length of each axis of an array.
+    pub(super) fn shape(&mut self, name: &str) -> Result<Vec<usize>> {
+        self.with_member(name, |header, _| Ok(header.shape.clone()))
     }
 
     /// `name`, unless the file holds a single array.
@@ -67,7 +77,7 @@ impl Npz {
     pub(super) fn with_member<T>(
         &mut self,
         name: &str,
-        read: impl FnOnce(&Header, &mut dyn Read) -> Parsed<T>,
+        read: impl FnOnce(&Header, Data) -> Parsed<T>,
     ) -> Result<T> {
         if !self.contains(name) {
             let cause = match &self.names[..] {
@@ -80,7 +90,7 @@ impl Npz {
             let mut member =
                 self.archive.by_name(&format!("{name}.npy")).map_err(io::Error::from)?;
             let bytes = member.size().min(self.bytes.saturating_mul(MAX_COMPRESSION));
-            let value = read(&Header::read(&mut member, bytes)?, &mut member)?;
+            let value = read(&Header::read(&mut member, bytes)?, Data::Stream(&mut member))?;
             // The checksum is compared when a read meets the member's end.
             member.read_exact(&mut [0]).or_else(|error| match error.kind() {
                 io::ErrorKind::UnexpectedEof => Ok(()),

@@ -1,10 +1,9 @@
 //! Reads an array from a file of any format, whole or a chunk at a time.
 
 use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use super::npy::Header;
+use super::npy::{Data, Header};
 use super::text::Text;
 use super::{Array, Categories, Fault, Format, InFile, Npz, Real, csv, open};
 use crate::memory::ensure_available;
@@ -12,6 +11,9 @@ use crate::{Error, Result};
 
 /// The values in a chunk, unless one sample has more.
 const CHUNK_VALUES: usize = 4 << 20;
+/// With fewer samples in a chunk, a Fortran-order file is read a few bytes at a time. It is then
+/// loaded whole, if it fits.
+const FORTRAN_SAMPLES: usize = 256;
 
 /// Reads numbers from a `.npy`, `.npz` or CSV file. `member` names the array to take from a `.npz`
 /// file that holds several.
@@ -31,9 +33,7 @@ pub fn read_targets(path: &Path) -> Result<Array<f64>> {
 /// Reads text or numbers as categories, from the same files as [`read_array`].
 pub fn read_categories(path: &Path, member: &str) -> Result<Categories> {
     match Source::open(path, member)? {
-        Source::Npy(header, file) => {
-            header.read_categories(&mut BufReader::new(file)).in_file(path)
-        }
+        Source::Npy(header, file) => header.read_categories(Data::File(&file)).in_file(path),
         Source::Npz(mut npz, name) => npz.read_categories(&name),
         Source::Text(text) => csv::read_categories(&text).in_file(path),
     }
@@ -64,7 +64,7 @@ impl Source {
 
     fn read_array<T: Real>(self, path: &Path) -> Result<Array<T>> {
         match self {
-            Self::Npy(header, file) => header.read_array(&mut BufReader::new(file)).in_file(path),
+            Self::Npy(header, file) => header.read_array(Data::File(&file)).in_file(path),
             Self::Npz(mut npz, name) => npz.read(&name),
             Self::Text(text) => csv::read_array(&text).in_file(path),
         }
@@ -148,26 +148,26 @@ impl ArrayReader {
         ensure_available("one sample", size_of::<f32>() * chunk.min(total))?;
         let mut spans = (0..total).step_by(chunk).map(|start| start..total.min(start + chunk));
         let mut buffer = vec![0.0; chunk.min(total)];
+        let loads_fortran = || {
+            total / sample_values != shape[0]
+                || chunk / sample_values < FORTRAN_SAMPLES
+                    && ensure_available("the samples", total.saturating_mul(8)).is_ok()
+        };
         match content {
             Content::Loaded(array) => array.values.chunks(chunk).try_for_each(visit),
-            Content::Npy(header, file) if header.fortran && total / sample_values != shape[0] => {
+            Content::Npy(header, file) if header.fortran && loads_fortran() => {
                 let array = Source::Npy(header, file).read_array(&path)?;
                 array.values.chunks(chunk).try_for_each(visit)
             }
-            Content::Npy(header, mut file) => spans.try_for_each(|span| {
+            Content::Npy(header, file) => spans.try_for_each(|span| {
                 let values = &mut buffer[..span.len()];
-                if header.fortran {
-                    let rows = span.start / sample_values..span.end / sample_values;
-                    header.read_fortran_rows(&mut file, rows, values).in_file(&path)?;
-                } else {
-                    header.read_next(&mut file, span.start, values).in_file(&path)?;
-                }
+                header.read_numbers(&mut Data::File(&file), span.start, values).in_file(&path)?;
                 visit(values)
             }),
-            Content::Npz(mut npz, name) => npz.with_member(&name, |header, member| {
+            Content::Npz(mut npz, name) => npz.with_member(&name, |header, mut member| {
                 spans.try_for_each(|span| {
                     let values = &mut buffer[..span.len()];
-                    header.read_next(member, span.start, values)?;
+                    header.read_numbers(&mut member, span.start, values)?;
                     visit(values).map_err(Fault::Whole)
                 })
             }),

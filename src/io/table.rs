@@ -209,7 +209,7 @@ fn has_decimal_commas(body: &str, separator: Separator) -> bool {
     let has_point =
         |line: &str| separator.cells(line).iter().any(|c| c.contains('.') && is_value(c));
     separator != Separator::Byte(b',')
-        && body.contains(',')
+        && memchr::memchr(b',', body.as_bytes()).is_some()
         && !text::content_lines(body).any(|line| line.contains('.') && has_point(line))
         && (separator == Separator::Byte(b';') || !body.split(',').skip(1).all(groups_thousands))
 }

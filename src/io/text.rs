@@ -6,14 +6,12 @@ use std::string::FromUtf8Error;
 
 use rayon::prelude::*;
 
-use super::{Fault, Parsed, refuse};
+use super::{Fault, FileAt, Format, Parsed, refuse};
 use crate::memory::ensure_available;
 
-/// The text that one task parses.
-const PIECE_BYTES: usize = 256 << 10;
-/// The pieces whose results are held apart before they are joined.
-const PIECES_AT_ONCE: usize = 64;
-const LINE_ENDS: [char; 2] = ['\n', '\r'];
+/// The bytes that one task reads.
+const TASK_BYTES: usize = 4 << 20;
+pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
 /// What tools write for a value that they lack. Spreadsheets' errors look like comments.
 const MISSING: [&str; 12] = [
     "n/a", "na", "null", "none", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#name?",
@@ -27,13 +25,25 @@ impl Text {
     pub fn read(mut file: File) -> Parsed<Self> {
         let mut bytes = Vec::new();
         file.by_ref().take(1024).read_to_end(&mut bytes)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() && Format::of(&bytes) != Format::Text {
+            refuse!("only text is read from a pipe; give a .npy or .npz file by its name");
+        }
         if bytes.contains(&0) {
             refuse!(
                 "it is not .npy, .npz or UTF-8 text; unpack it, or save it again as one of these"
             );
         }
-        ensure_available("the file's text", file.metadata()?.len() as usize)?;
-        file.read_to_end(&mut bytes)?;
+        let length = metadata.len() as usize;
+        if length > TASK_BYTES {
+            ensure_available("the file's text", length)?;
+            bytes = vec![0; length];
+            bytes.par_chunks_mut(TASK_BYTES).enumerate().try_for_each(|(task, bytes)| {
+                FileAt { file: &file, offset: (task * TASK_BYTES) as u64 }.read_exact(bytes)
+            })?;
+        } else {
+            file.read_to_end(&mut bytes)?;
+        }
         // Only comments and names can hold letters of another encoding.
         let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
         Ok(Self(String::from_utf8(bytes).unwrap_or_else(lossy)))
@@ -69,44 +79,6 @@ impl Text {
     pub fn fault(&self, part: &str, cause: impl std::fmt::Display) -> Fault {
         Fault::Content(format!("{}: {cause}", self.line_at(self.offset(part))))
     }
-
-    /// Calls `parse` on all cores with each line of `body` that is no comment, a list to split it
-    /// into, and a list to add its values to. Returns the values in order, or the first fault.
-    pub fn parse_lines<'a, T: Send>(
-        &'a self,
-        body: &'a str,
-        parse: impl Fn(&'a str, &mut Vec<&'a str>, &mut Vec<T>) -> Result<(), String> + Sync,
-    ) -> Parsed<Vec<T>> {
-        let parse_piece = |piece: &&'a str| {
-            let (mut cells, mut values) = (Vec::new(), Vec::new());
-            for line in content_lines(piece) {
-                parse(line, &mut cells, &mut values).map_err(|cause| (line, cause))?;
-            }
-            Ok(values)
-        };
-        let (pieces, mut all) = (pieces(body).collect::<Vec<_>>(), Vec::new());
-        for (round, some) in pieces.chunks(PIECES_AT_ONCE).enumerate() {
-            for values in some.par_iter().map(parse_piece).collect::<Vec<_>>() {
-                all.extend(values.map_err(|(line, cause)| self.fault(line, cause))?);
-            }
-            if round == 0 {
-                let rounds_left = (pieces.len() - 1) / PIECES_AT_ONCE;
-                ensure_available("the file's values", size_of_val(&all[..]) * rounds_left)?;
-            }
-        }
-        Ok(all)
-    }
-}
-
-/// Cuts a text at line ends.
-fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let start = rest.ceil_char_boundary(PIECE_BYTES);
-        let end = rest[start..].find(LINE_ENDS).map_or(rest.len(), |end| start + end);
-        let piece;
-        (piece, rest) = rest.split_at(end);
-        (!piece.is_empty()).then_some(piece)
-    })
 }
 
 /// The lines that hold more than blanks and separators.
@@ -246,6 +218,14 @@ pub(super) fn whole_number(cell: &str) -> Result<usize, String> {
         value if value >= 0.0 && value.fract() == 0.0 => Ok(value as usize),
         _ => Err(format!("{} is not a whole number of 0 or more", excerpt(cell))),
     })
+}
+
+/// The value as a whole number, if it is one that 32 bits hold.
+#[inline]
+pub(super) fn as_index(value: f64) -> Option<u32> {
+    // Adding 2⁵² leaves the number in the lowest bits. Unlike a cast, that is vectorised.
+    let index = (value + (1u64 << 52) as f64).to_bits() as u32;
+    (f64::from(index) == value).then_some(index)
 }
 
 /// A cell or line, quoted and cut short for a message.

@@ -1,14 +1,21 @@
 //! Writes an array a chunk at a time.
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use npyz::AutoSerialize;
+use rayon::prelude::*;
 
 use super::npy::write_header;
 use super::{AtomicFile, InFile, Real};
 use crate::{Error, Result};
+
+/// The values that one task turns into text.
+const TASK_VALUES: usize = 8 << 10;
+/// The tasks whose text is held before it is written.
+const TASKS_AT_ONCE: usize = 64;
 
 /// Writes a `.npy` file or, if the name ends in `.csv`, a line for each index of the first axis.
 pub struct ArrayWriter<T> {
@@ -37,9 +44,7 @@ impl<T: Real + AutoSerialize> ArrayWriter<T> {
         self.written += values.len();
         let result: io::Result<()> = match self.values_per_line {
             None => self.file.write_all(bytemuck::cast_slice(values)),
-            Some(width) => values.iter().zip(first + 1..).try_for_each(|(value, count)| {
-                write!(self.file, "{value}{}", if count.is_multiple_of(width) { '\n' } else { ',' })
-            }),
+            Some(width) => write_csv(&mut self.file, values, first, width),
         };
         result.in_file(&self.path)
     }
@@ -62,4 +67,26 @@ pub(super) fn start(path: &Path, shape: &[usize]) -> Result<(AtomicFile, Option<
         return Err(Error::Content { path: path.to_owned(), cause });
     }
     Ok((AtomicFile::create(path)?, is("csv").then(|| shape.iter().skip(1).product())))
+}
+
+/// Writes values that start at place `first` of a table with lines of `width`.
+fn write_csv<T: Real>(
+    file: &mut AtomicFile,
+    values: &[T],
+    first: usize,
+    width: usize,
+) -> io::Result<()> {
+    let text = |&(values, start): &(&[T], usize)| {
+        let mut text = String::new();
+        for (value, count) in values.iter().zip(start + 1..) {
+            write!(text, "{value}").expect("a string takes any text");
+            text.push(if count.is_multiple_of(width) { '\n' } else { ',' });
+        }
+        text
+    };
+    let tasks: Vec<_> = values.chunks(TASK_VALUES).zip((first..).step_by(TASK_VALUES)).collect();
+    tasks.chunks(TASKS_AT_ONCE).try_for_each(|tasks| {
+        let texts: Vec<_> = tasks.par_iter().map(text).collect();
+        texts.iter().try_for_each(|text| file.write_all(text.as_bytes()))
+    })
 }

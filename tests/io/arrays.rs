@@ -13,8 +13,12 @@ pub fn npy(dtype: &str, fortran: bool, shape: &[usize], data: &[u8]) -> Vec<u8> 
     let order = if fortran { "True" } else { "False" };
     let header =
         format!("{{'descr': '{dtype}', 'fortran_order': {order}, 'shape': ({shape}), }}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
-        .concat()
+    with_header(1, &header, data)
+}
+
+fn with_header(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
+    let length = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), data].concat()
 }
 
 fn streamed(path: &Path, sample_values: usize) -> Result<Vec<f32>> {
@@ -76,6 +80,32 @@ fn a_fortran_file_streams_across_chunks() {
 }
 
 #[test]
+fn a_wide_fortran_array_is_transposed_in_several_panels() {
+    let ([a, b, c], value) = ([5, 300, 401], |place: usize| (place % 251) as u8);
+    let stored = (0..a * b * c).map(|n| value((n % a * b + n / a % b) * c + n / (a * b)));
+    let file = file(npy("|u1", true, &[a, b, c], &stored.collect::<Vec<_>>()));
+    let values = io::read_array::<f32>(file.path(), "x").unwrap().values;
+    assert!(values.into_iter().eq((0..a * b * c).map(|place| f32::from(value(place)))));
+}
+
+#[test]
+fn every_header_that_numpy_reads_is_read() {
+    let data = [1.5f32, -2.0].map(f32::to_ne_bytes).concat();
+    let cases = [
+        (1, "{'descr': '=f4', 'fortran_order': False, 'shape': (1L, 2L), }"),
+        (1, "{\"shape\":(1,2),\"descr\":\"f4\",\"fortran_order\":True}   \n"),
+        (2, "{'fortran_order': False, 'descr': 'float32', 'shape': (1, 2)}\n"),
+        (3, "{'descr': '|f', 'fortran_order': False, 'shape': (1, 2,)}\n"),
+    ];
+    for (version, header) in cases {
+        let array = io::read_array(file(with_header(version, header, &data)).path(), "x");
+        assert_eq!(array.unwrap(), io::Array::new(&[1, 2], vec![1.5, -2.0]), "{header}");
+    }
+    let flags = io::read_array::<f32>(file(npy("?", false, &[3], &[0, 1, 255])).path(), "x");
+    assert_eq!(flags.unwrap().values, [0.0, 1.0, 1.0]);
+}
+
+#[test]
 fn strings_and_numbers_become_categories() {
     let text: Vec<_> = "CuW\0AgCu".chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
     let words = io::read_categories(file(npy("<U2", false, &[4], &text)).path(), "x").unwrap();
@@ -99,6 +129,16 @@ fn bad_arrays_are_refused_with_the_cause() {
         (npy("<f4", false, &[3], &[0; 11]), "truncated"),
         (npy("<f4", false, &[3], &[])[..30].to_vec(), "truncated"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "damaged"),
+        (npy("<f4", false, &[1 << 40, 1 << 40], &[0; 8]), "truncated"),
+        (npy("<f4", true, &[0, 1 << 40, 1 << 40], &[]), "truncated"),
+        (with_header(4, "{}", &[]), "version"),
+        (with_header(1, "{'descr': '<f4', 'shape': ()}", &[0; 4]), "`fortran_order`"),
+        (
+            with_header(1, "{'descr': '<f4', 'fortran_order': False, 'shape': (-1,)}", &[]),
+            "`shape`",
+        ),
+        (with_header(1, "{'descr': [('a', '<f4')], 'shape': ()}", &[0; 4]), "structured"),
+        (npy("|O", false, &[1], &[0; 8]), "dtype `|O`"),
         (npy("<c8", false, &[1], &[0; 8]), "dtype `<c8`"),
         (npy("|S2", false, &[1], b"Cu"), "--species"),
         (npy("<f8", false, &[2, 2], &floats(&[0.0, 1.0, f64::NAN, 3.0])), "[1, 0] is NaN"),

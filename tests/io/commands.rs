@@ -89,6 +89,24 @@ fn info_says_how_a_file_was_read() {
 }
 
 #[test]
+fn info_finds_the_norm_of_values_whose_squares_overflow() {
+    let info =
+        report(&["info", name(file(format!("{GENERAL}2 2 2\n1 2 3e200\n2 1 -4e200\n")).path())]);
+    assert!((info["frobenius_norm"].as_f64().unwrap() / 5e200 - 1.0).abs() < 1e-15);
+    assert_eq!(info["symmetric"], false);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lattice_past_a_cap_on_memory_is_refused() {
+    let script = "ulimit -v 1000000 && exec \"$0\" info torus:5000x5000";
+    let output = Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_monograph")]).output();
+    let output = output.unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("`torus:5000x5000` needs 1239 MB"));
+}
+
+#[test]
 fn energies_count_a_bond_once_and_the_diagonal_as_a_field() {
     let graph = file("1 2 2\n2 1 2\n2 3 -1\n3 2 -1\n3 3 0.25\n");
     let energy = ["ising", "energy", "--graph", name(graph.path()), "--x"];

@@ -75,6 +75,25 @@ fn bad_matrix_market_files_are_refused_with_the_cause() {
     }
 }
 
+#[test]
+fn a_long_file_with_odd_lines_keeps_its_entries_and_line_numbers() {
+    let rows = 300_000;
+    let line = |row: usize| match row % 1000 {
+        0 => format!("% note\n+{row} 1.0 {row}.5D0\n"),
+        _ => format!("  {row}\t1 {row}.5\r\n"),
+    };
+    let banner = format!("%%MatrixMarket matrix coordinate real general\n{rows} 1 {rows}\n");
+    let text = banner + &(1..=rows).map(line).collect::<String>();
+    let expected = (1..=rows).map(|row| row as f64 + 0.5);
+    assert!(read(&text).unwrap().into_iter().flatten().eq(expected));
+    assert_refused(read(text.replace(" 299001\t1", " 299001\t2")), "line 299302: column 2");
+}
+
+#[test]
+fn a_square_array_is_a_dense_matrix() {
+    assert_eq!(read(npy("|u1", true, &[2, 2], &[1, 0, 2, 3])).unwrap(), [[1.0, 2.0], [0.0, 3.0]]);
+}
+
 /// The arrays of a 2 × 4 matrix as `scipy.sparse.save_npz` stores them.
 fn scipy(format: &str, arrays: &[(&str, &[usize], &[i8])]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
@@ -100,6 +119,15 @@ fn every_scipy_format_gives_its_matrix() {
     };
     let files = [
         csr(&[0, 3, 0], &[0, 2, 3]),
+        // Unsorted, with a repeat, a zero, and room that is not used.
+        scipy(
+            "csr",
+            &[
+                ("data", &[6], &[2, 1, 4, 0, -1, 9]),
+                ("indices", &[6], &[3, 0, 0, 1, 0, 2]),
+                ("indptr", &[3], &[0, 2, 5]),
+            ],
+        ),
         scipy(
             "csc",
             &[
@@ -132,6 +160,6 @@ fn every_scipy_format_gives_its_matrix() {
     for content in files {
         assert_eq!(read(content).unwrap(), [[1.0, 0.0, 0.0, 2.0], [3.0, 0.0, 0.0, 0.0]]);
     }
-    assert_refused(read(csr(&[0, 4, 0], &[0, 2, 3])), "`indices` holds 4");
+    assert_refused(read(csr(&[0, 4, 0], &[0, 2, 3])), "`indices`: it holds 4");
     assert_refused(read(csr(&[0, 3, 0], &[0, 3, 2])), "ascend");
 }

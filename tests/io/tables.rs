@@ -114,6 +114,15 @@ fn a_long_table_keeps_its_order_and_line_numbers() {
 }
 
 #[test]
+fn species_keep_their_codes_throughout_a_long_table() {
+    let text = ["Cu,Cu,Au\n".repeat(40_000), "Au,Ag,Cu\n".repeat(40_000)].concat();
+    let species = io::read_categories(file(text).path(), "x").unwrap();
+    assert_eq!(species.labels, ["Ag", "Au", "Cu"]);
+    let expected = [[2.0, 2.0, 1.0].repeat(40_000), [1.0, 0.0, 2.0].repeat(40_000)].concat();
+    assert!(species.codes.values == expected);
+}
+
+#[test]
 fn targets_without_a_header_must_not_be_ambiguous() {
     let read = |text: &str| io::read_targets(file(text).path());
     assert_refused(read("0,-8.0\n1,-12.0\n2,4.5\n"), "could be an index");

@@ -1,6 +1,6 @@
 //! Coarsening by heavy-edge matching, which `pool` uses.
 
-use super::{Csr, EdgeType, Graph};
+use super::{Csr, EdgeType, Entry, Graph};
 
 /// A graph whose nodes are pairs of another graph's nodes, or single ones that found no partner.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +17,11 @@ impl Graph {
     /// go in the order of their nodes, so two coarsenings of an even square lattice give 2 × 2
     /// blocks.
     pub fn coarsened(&self) -> Coarsening {
-        let mut edges: Vec<_> =
-            self.adjacency.entries().filter(|&(.., weight)| weight != 0.0).collect();
+        // Of a bond's two directions, the later finds its ends as the earlier left them.
+        let is_symmetric = self.adjacency.is_symmetric();
+        let counts = |&(a, b, weight): &Entry| weight != 0.0 && (a < b || !is_symmetric);
+        let mut edges = Vec::with_capacity(self.adjacency.nonzeros());
+        self.adjacency.entries().filter(counts).for_each(|edge| edges.push(edge));
         edges.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
         let mut partners: Vec<u32> = (0..self.nodes() as u32).collect();
         for (a, b, _) in edges {

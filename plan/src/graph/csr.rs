@@ -1,17 +1,28 @@
 //! Sparse matrices in compressed sparse row form.
 
+use std::sync::Arc;
+
+use super::rows::Rows;
 use crate::{Error, Result};
 
 /// One stored value: row, column, value.
 pub type Entry = (u32, u32, f64);
 
-/// A sparse matrix. Within a row, columns ascend and none repeats.
-#[derive(Clone, Debug, PartialEq)]
+/// A sparse matrix. Within a row, columns ascend and none repeats. Clones share their arrays.
+#[derive(Clone, Debug)]
 pub struct Csr {
     columns: usize,
-    offsets: Vec<u32>,
-    indices: Vec<u32>,
-    values: Vec<f64>,
+    offsets: Arc<Vec<u32>>,
+    indices: Arc<Vec<u32>>,
+    values: Arc<Vec<f64>>,
+}
+
+impl PartialEq for Csr {
+    fn eq(&self, other: &Self) -> bool {
+        (self.columns, &self.offsets, &self.indices)
+            == (other.columns, &other.offsets, &other.indices)
+            && (Arc::ptr_eq(&self.values, &other.values) || self.values == other.values)
+    }
 }
 
 impl Csr {
@@ -33,68 +44,84 @@ impl Csr {
         Ok(())
     }
 
+    /// The memory that a matrix of this size takes.
+    pub fn bytes(rows: usize, entries: usize) -> usize {
+        size_of::<u32>() * (rows + entries) + size_of::<f64>() * entries
+    }
+
     /// Builds a matrix from 0-based entries in any order. Entries at one place are summed.
     pub fn new(rows: usize, columns: usize, entries: &[Entry]) -> Result<Self> {
-        Self::check_size(rows, columns, entries.len())?;
-        for &(row, column, value) in entries {
-            let cause = if row as usize >= rows || column as usize >= columns {
-                format!("lies outside a {rows} × {columns} matrix")
-            } else if !value.is_finite() {
-                format!("is {value}")
-            } else {
-                continue;
+        Self::from_entries(rows, columns, entries.iter().copied())
+    }
+
+    /// [`Csr::new`] from an iterator. It walks the entries twice, and stores no copy of them.
+    pub fn from_entries(
+        rows: usize,
+        columns: usize,
+        entries: impl Iterator<Item = Entry> + Clone,
+    ) -> Result<Self> {
+        Self::check_size(rows, columns, 0)?;
+        let mut counts = vec![0u32; rows + 2];
+        let lengths = &mut counts[2..];
+        let is_sound = move |(row, column, value): Entry| {
+            ((row as usize) < rows) & ((column as usize) < columns) & value.is_finite()
+        };
+        let (total, sound) = entries.clone().fold((0, true), move |(total, sound), entry| {
+            if let Some(length) = lengths.get_mut(entry.0 as usize) {
+                *length = length.wrapping_add(1);
+            }
+            (total + 1, sound & is_sound(entry))
+        });
+        Self::check_size(rows, columns, total)?;
+        if !sound && let Some((row, column, value)) = entries.clone().find(|&e| !is_sound(e)) {
+            let cause = match value.is_finite() {
+                true => format!("lies outside a {rows} × {columns} matrix"),
+                false => format!("is {value}"),
             };
             return Err(Error::Matrix(format!("entry ({row}, {column}) {cause}")));
         }
-        Ok(Self::collect(rows, columns, entries.iter().copied()))
+        Ok(Self::from_rows(columns, Rows::scatter(counts, entries)))
     }
 
-    /// [`Csr::new`] for entries known to be in range. It walks them twice and stores no copy.
+    /// Takes the arrays that [`Csr::offsets`], [`Csr::indices`] and [`Csr::values`] give, but a row
+    /// may be in any order. Entries at one place are summed.
+    pub fn from_arrays(
+        columns: usize,
+        offsets: Vec<u32>,
+        indices: Vec<u32>,
+        values: Vec<f64>,
+    ) -> Result<Self> {
+        Self::check_size(offsets.len().saturating_sub(1), columns, values.len())?;
+        let ends = (offsets.first(), offsets.last(), indices.len());
+        let cause = if ends != (Some(&0), Some(&(values.len() as u32)), values.len())
+            || !offsets.is_sorted()
+        {
+            "the offsets must ascend from 0 to the number of indices and of values"
+        } else if !indices.iter().fold(true, |all, &index| all & (index < columns as u32)) {
+            "an index is past the last column"
+        } else if !values.iter().fold(true, |all, value| all & value.is_finite()) {
+            "a value is not finite"
+        } else {
+            return Ok(Self::from_rows(columns, Rows { offsets, indices, values }));
+        };
+        Err(Error::Matrix(cause.to_owned()))
+    }
+
+    /// [`Csr::from_entries`] for entries known to be in range.
     pub(crate) fn collect(
         rows: usize,
         columns: usize,
         entries: impl Iterator<Item = Entry> + Clone,
     ) -> Self {
-        let mut ends = vec![0u32; rows + 1];
-        entries.clone().for_each(|(row, ..)| ends[row as usize + 1] += 1);
-        for row in 0..rows {
-            ends[row + 1] += ends[row];
-        }
-        let count = ends[rows] as usize;
-        let (mut indices, mut values) = (vec![0; count], vec![0.0; count]);
-        entries.for_each(|(row, column, value)| {
-            let end = &mut ends[row as usize];
-            (indices[*end as usize], values[*end as usize]) = (column, value);
-            *end += 1;
-        });
-        ends.rotate_right(1);
-        ends[0] = 0;
-        let mut matrix = Self { columns, offsets: ends, indices, values };
-        matrix.sort_rows();
-        matrix
+        let mut counts = vec![0; rows + 2];
+        entries.clone().for_each(|(row, ..)| counts[row as usize + 2] += 1);
+        Self::from_rows(columns, Rows::scatter(counts, entries))
     }
 
-    /// Sorts each row and sums its repeats, moving later rows up into the room that this frees.
-    fn sort_rows(&mut self) {
-        let (mut start, mut kept, mut row) = (0, 0, Vec::new());
-        for offset in &mut self.offsets[1..] {
-            let end = *offset as usize;
-            if start == kept && self.indices[start..end].is_sorted_by(|a, b| a < b) {
-                kept = end;
-            } else {
-                row.clear();
-                row.extend((start..end).map(|entry| (self.indices[entry], self.values[entry])));
-                row.sort_by_key(|&(column, _)| column);
-                for repeats in row.chunk_by(|a, b| a.0 == b.0) {
-                    self.indices[kept] = repeats[0].0;
-                    self.values[kept] = repeats.iter().map(|&(_, value)| value).sum();
-                    kept += 1;
-                }
-            }
-            (start, *offset) = (end, kept as u32);
-        }
-        self.indices.truncate(kept);
-        self.values.truncate(kept);
+    pub(super) fn from_rows(columns: usize, mut rows: Rows) -> Self {
+        rows.sort();
+        let Rows { offsets, indices, values } = rows;
+        Self { columns, offsets: offsets.into(), indices: indices.into(), values: values.into() }
     }
 
     pub(crate) fn identity(side: usize) -> Self {
@@ -102,6 +129,7 @@ impl Csr {
     }
 
     /// The number of rows.
+    #[inline]
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -117,21 +145,25 @@ impl Csr {
     }
 
     /// Where each row starts in [`Csr::indices`] and [`Csr::values`], then where the last ends.
+    #[inline]
     pub fn offsets(&self) -> &[u32] {
         &self.offsets
     }
 
     /// The column of each entry.
+    #[inline]
     pub fn indices(&self) -> &[u32] {
         &self.indices
     }
 
     /// The value of each entry.
+    #[inline]
     pub fn values(&self) -> &[f64] {
         &self.values
     }
 
     /// The columns and values of one row.
+    #[inline]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f64)> + Clone {
         let span = self.offsets[row] as usize..self.offsets[row + 1] as usize;
         self.indices[span.clone()].iter().copied().zip(self.values[span].iter().copied())
@@ -150,10 +182,36 @@ impl Csr {
             .flat_map(|row| self.row(row).map(move |(column, value)| (row as u32, column, value)))
     }
 
-    /// The transpose.
+    /// Whether the matrix equals its transpose.
+    pub fn is_symmetric(&self) -> bool {
+        if self.rows() != self.columns {
+            return false;
+        }
+        let (offsets, indices, values) = (self.offsets(), self.indices(), self.values());
+        // Going down the rows meets each row's left half, mirrored, from left to right.
+        let mut mirrored = vec![0; self.rows()];
+        (0..self.rows()).all(|row| {
+            let right = offsets[row] + mirrored[row]..offsets[row + 1];
+            right.map(|entry| entry as usize).all(|entry| {
+                let column = indices[entry] as usize;
+                let mirror = (offsets[column] + mirrored[column]) as usize;
+                mirrored[column] += 1;
+                mirror < offsets[column + 1] as usize
+                    && (indices[mirror] as usize, values[mirror]) == (row, values[entry])
+                    && column >= row
+            })
+        })
+    }
+
+    /// The transpose. That of a symmetric matrix is a clone.
     pub fn transposed(&self) -> Self {
+        if self.is_symmetric() {
+            return self.clone();
+        }
+        let mut counts = vec![0; self.columns + 2];
+        self.indices.iter().for_each(|&column| counts[column as usize + 2] += 1);
         let flipped = self.entries().map(|(row, column, value)| (column, row, value));
-        Self::collect(self.columns, self.rows(), flipped)
+        Self::from_rows(self.rows(), Rows::scatter(counts, flipped))
     }
 
     /// The length of every row, if all have the same.
@@ -169,13 +227,12 @@ impl Csr {
     }
 
     /// The same pattern, with each value replaced by `value(entry)`.
-    pub(crate) fn map(&self, value: impl FnMut(Entry) -> f64) -> Self {
-        Self {
-            columns: self.columns,
-            offsets: self.offsets.clone(),
-            indices: self.indices.clone(),
-            values: self.entries().map(value).collect(),
+    pub(crate) fn map(&self, mut value: impl FnMut(Entry) -> f64) -> Self {
+        let mut values = Vec::with_capacity(self.nonzeros());
+        for row in 0..self.rows() {
+            values.extend(self.row(row).map(|(column, old)| value((row as u32, column, old))));
         }
+        Self { values: values.into(), ..self.clone() }
     }
 }
 
@@ -194,6 +251,31 @@ mod tests {
     fn transposing_swaps_rows_and_columns() {
         let matrix = Csr::new(2, 3, &[(0, 2, 1.0), (1, 0, 2.0)]).unwrap();
         assert_eq!(matrix.transposed(), Csr::new(3, 2, &[(2, 0, 1.0), (0, 1, 2.0)]).unwrap());
+    }
+
+    #[test]
+    fn symmetry_is_told_for_every_small_matrix() {
+        for code in 0..3u32.pow(9) {
+            let at = |row: u32, column: u32| f64::from(code / 3u32.pow(3 * row + column) % 3);
+            let all = (0..9).map(|place| (place / 3, place % 3, at(place / 3, place % 3)));
+            let matrix = Csr::from_entries(3, 3, all.clone().filter(|it| it.2 != 0.0)).unwrap();
+            let expected = all.clone().all(|(row, column, value)| at(column, row) == value);
+            assert_eq!(matrix.is_symmetric(), expected, "{matrix:?}");
+        }
+    }
+
+    #[test]
+    fn arrays_are_checked_and_sorted() {
+        let build = |offsets: &[u32], indices: [u32; 3], value| {
+            Csr::from_arrays(3, offsets.to_vec(), indices.to_vec(), vec![1.0, 2.0, value])
+        };
+        let sorted = Csr::new(3, 3, &[(0, 0, 1.0), (2, 1, 3.0), (2, 2, 2.0)]).unwrap();
+        assert_eq!(build(&[0, 1, 1, 3], [0, 2, 1], 3.0).unwrap(), sorted);
+        for offsets in [&[][..], &[1, 3], &[0, 2], &[0, 4, 3]] {
+            assert!(build(offsets, [0, 1, 2], 3.0).is_err(), "{offsets:?}");
+        }
+        assert!(build(&[0, 3], [0, 1, 3], 3.0).is_err());
+        assert!(build(&[0, 3], [0, 1, 2], f64::NAN).is_err());
     }
 
     #[test]

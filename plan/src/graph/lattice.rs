@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Csr, Entry};
+use super::Csr;
+use super::rows::Rows;
 use crate::{Error, Result};
 
 /// The families of lattices.
@@ -85,26 +86,59 @@ impl Lattice {
         }
     }
 
-    /// Along a periodic side of 2 both bonds join the same sites, which gives a weight of 2.
-    pub(super) fn adjacency(&self) -> Csr {
-        let sites = self.kind.sites_per_cell();
-        let entries = (0..self.nodes() / sites).flat_map(|cell| {
-            let from = (cell * sites + sites - 1) as u32;
-            let steps = self.kind.bond_steps().iter();
-            steps
-                .filter_map(move |step| Some((self.step_from(cell, step)? * sites) as u32))
-                .filter(move |&to| to != from)
-                .flat_map(move |to| -> [Entry; 2] { [(from, to, 1.0), (to, from, 1.0)] })
-        });
-        Csr::collect(self.nodes(), self.nodes(), entries)
+    /// The most entries that the adjacency matrix can have: two for each bond.
+    pub fn entries(&self) -> usize {
+        let bonds = match self.kind {
+            LatticeKind::Torus | LatticeKind::Grid => self.sides.len(),
+            LatticeKind::Triangular | LatticeKind::Honeycomb => 3,
+        };
+        2 * bonds * self.nodes() / self.kind.sites_per_cell()
     }
 
-    /// The cell one `step` away, unless that crosses an open boundary.
-    fn step_from(&self, cell: usize, step: &[usize; 3]) -> Option<usize> {
+    /// Along a periodic side of 2 both bonds join the same sites, which gives a weight of 2.
+    pub(super) fn adjacency(&self) -> Csr {
+        let (sites, length) = (self.kind.sites_per_cell(), self.sides[self.sides.len() - 1]);
+        let mut rows = Rows::with_capacity(self.nodes(), self.entries());
+        for line in (0..self.nodes() / sites).step_by(length) {
+            self.push_cell(line, &mut rows);
+            if length > 2 {
+                // Between the ends of a line, each cell bonds as the one before it does.
+                self.push_cell(line + 1, &mut rows);
+                rows.repeat_shifted(sites, length - 3);
+            }
+            if length > 1 {
+                self.push_cell(line + length - 1, &mut rows);
+            }
+        }
+        Csr::from_rows(self.nodes(), rows)
+    }
+
+    /// Adds the row of each site in a cell.
+    fn push_cell(&self, cell: usize, rows: &mut Rows) {
+        let sites = self.kind.sites_per_cell();
+        for site in 0..sites {
+            let start = rows.indices.len();
+            // A bond leaves a cell's last site, and arrives at a first one.
+            for (own, other, direction) in [(sites - 1, 0, 1), (0, sites - 1, -1)] {
+                let steps = self.kind.bond_steps().iter().filter(|_| site == own);
+                let cells = steps.filter_map(|step| self.step_from(cell, step, direction));
+                let nodes = cells.map(|cell| cell * sites + other);
+                nodes
+                    .filter(|&to| to != cell * sites + site)
+                    .for_each(|to| rows.push(to as u32, 1.0));
+            }
+            rows.indices[start..].sort_unstable();
+            rows.end_row();
+        }
+    }
+
+    /// The cell one `step` ahead or back, unless that crosses an open boundary.
+    fn step_from(&self, cell: usize, step: &[usize; 3], direction: isize) -> Option<usize> {
         let (mut reached, mut stride) = (0, 1);
         for (&side, &step) in self.sides.iter().zip(step).rev() {
-            let position = cell / stride % side + step;
-            if position == side && self.kind == LatticeKind::Grid {
+            let position =
+                (cell / stride % side + side).wrapping_add_signed(direction * step as isize);
+            if position / side != 1 && self.kind == LatticeKind::Grid {
                 return None;
             }
             reached += position % side * stride;
@@ -195,6 +229,28 @@ mod tests {
             adjacency("torus:1x2").entries().collect::<Vec<_>>(),
             [(0, 1, 2.0), (1, 0, 2.0)]
         );
+    }
+
+    #[test]
+    fn rows_agree_with_a_list_of_the_bonds() {
+        let planes = (0..25).map(|code| format!("{}x{}", code / 5 + 1, code % 5 + 1));
+        let kinds = |sides| LatticeKind::ALL.map(|kind| format!("{}:{sides}", kind.name()));
+        let others = ["torus:7", "grid:7", "torus:2x3x6", "grid:3x2x5"].map(String::from);
+        for text in planes.flat_map(kinds).chain(others) {
+            let lattice: Lattice = text.parse().unwrap();
+            let (nodes, sites) = (lattice.nodes(), lattice.kind.sites_per_cell());
+            let mut entries = Vec::new();
+            for cell in 0..nodes / sites {
+                for step in lattice.kind.bond_steps() {
+                    let Some(reached) = lattice.step_from(cell, step, 1) else { continue };
+                    let (from, to) = ((cell * sites + sites - 1) as u32, (reached * sites) as u32);
+                    entries
+                        .extend([(from, to, 1.0), (to, from, 1.0)].iter().filter(|_| from != to));
+                }
+            }
+            assert!(entries.len() <= lattice.entries(), "{text}");
+            assert_eq!(lattice.adjacency(), Csr::new(nodes, nodes, &entries).unwrap(), "{text}");
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod coarsening;
 mod csr;
 mod lattice;
 mod operators;
+mod rows;
 mod spectrum;
 
 pub use coarsening::Coarsening;

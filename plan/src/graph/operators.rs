@@ -1,5 +1,6 @@
 //! The sparse operators that layers propagate with, built from a graph's adjacency matrix.
 
+use super::rows::Rows;
 use super::{Csr, Graph};
 
 impl Graph {
@@ -8,44 +9,64 @@ impl Graph {
     /// A node with a self-loop keeps it and gets no second one. D sums the absolute weights of
     /// each row, so signed couplings give finite values.
     pub fn kipf_welling(&self) -> Csr {
-        let (matrix, nodes) = (self.adjacency(), self.nodes());
-        let has_loop = |node: u32| matrix.at(node, node) != 0.0;
-        let loops = (0..nodes as u32).filter(|&node| !has_loop(node)).map(|node| (node, node, 1.0));
-        normalize_symmetrically(&Csr::collect(nodes, nodes, matrix.entries().chain(loops)))
+        let with_loop = |weight| Some(if weight == 0.0 { 1.0 } else { weight });
+        normalize_symmetrically(with_diagonal(self.adjacency(), with_loop), 1.0)
     }
 
     /// D⁻¹ A, the weighted mean over each node's neighbours. An isolated node gets zero.
     pub fn neighbour_mean(&self) -> Csr {
-        let scales: Vec<_> = inverse_degrees(self.adjacency()).collect();
+        let scales = inverse_degrees(self.adjacency().offsets(), self.adjacency().values());
         self.adjacency().map(|(row, _, weight)| weight * scales[row as usize])
     }
 
     /// A + I.
     pub fn neighbour_sum(&self) -> Csr {
-        let (nodes, identity) = (self.nodes(), Csr::identity(self.nodes()));
-        Csr::collect(nodes, nodes, self.adjacency().entries().chain(identity.entries()))
+        Csr::from_rows(self.nodes(), with_diagonal(self.adjacency(), |weight| Some(weight + 1.0)))
     }
 
     /// L − I = −D^-½ A D^-½, where L is the normalised Laplacian and A has no self-loops. For a
     /// symmetric A its eigenvalues lie in [−1, 1].
     pub fn shifted_laplacian(&self) -> Csr {
-        let edges = self.adjacency().entries().filter(|(row, column, _)| row != column);
-        let negated = edges.map(|(row, column, weight)| (row, column, -weight));
-        normalize_symmetrically(&Csr::collect(self.nodes(), self.nodes(), negated))
+        normalize_symmetrically(with_diagonal(self.adjacency(), |_| None), -1.0)
     }
 }
 
-/// D^-½ A D^-½. The product of the roots is taken first, so a symmetric A stays so to the bit.
-fn normalize_symmetrically(matrix: &Csr) -> Csr {
-    let scales: Vec<_> = inverse_degrees(matrix).map(f64::sqrt).collect();
-    matrix.map(|(row, column, weight)| weight * (scales[row as usize] * scales[column as usize]))
+/// A copy with `diagonal(value)` in the place of each value on the diagonal, stored or zero.
+fn with_diagonal(matrix: &Csr, diagonal: impl Fn(f64) -> Option<f64>) -> Rows {
+    let mut rows = Rows::with_capacity(matrix.rows(), matrix.nonzeros() + matrix.rows());
+    for node in 0..matrix.rows() as u32 {
+        let mut entries = matrix.row(node as usize).peekable();
+        while let Some((column, value)) = entries.next_if(|&(column, _)| column < node) {
+            rows.push(column, value);
+        }
+        let stored = entries.next_if(|&(column, _)| column == node);
+        if let Some(value) = diagonal(stored.map_or(0.0, |(_, value)| value)) {
+            rows.push(node, value);
+        }
+        entries.for_each(|(column, value)| rows.push(column, value));
+        rows.end_row();
+    }
+    rows
+}
+
+/// ±D^-½ A D^-½. The product of the roots is taken first, so a symmetric A stays so to the bit.
+fn normalize_symmetrically(mut rows: Rows, sign: f64) -> Csr {
+    let mut scales = inverse_degrees(&rows.offsets, &rows.values);
+    scales.iter_mut().for_each(|scale| *scale = scale.sqrt());
+    for (row, scale) in rows.offsets.windows(2).zip(&scales) {
+        let span = row[0] as usize..row[1] as usize;
+        for (weight, &column) in rows.values[span.clone()].iter_mut().zip(&rows.indices[span]) {
+            *weight *= sign * scale * scales[column as usize];
+        }
+    }
+    Csr::from_rows(scales.len(), rows)
 }
 
 /// One over each row's sum of absolute weights, and zero for an empty row.
-fn inverse_degrees(matrix: &Csr) -> impl Iterator<Item = f64> {
-    (0..matrix.rows())
-        .map(|row| matrix.row(row).map(|(_, weight)| weight.abs()).sum::<f64>())
-        .map(|degree| if degree > 0.0 { degree.recip() } else { 0.0 })
+fn inverse_degrees(offsets: &[u32], weights: &[f64]) -> Vec<f64> {
+    let rows = offsets.windows(2).map(|row| &weights[row[0] as usize..row[1] as usize]);
+    let degrees = rows.map(|row| row.iter().map(|weight| weight.abs()).sum::<f64>());
+    degrees.map(|degree| if degree > 0.0 { degree.recip() } else { 0.0 }).collect()
 }
 
 #[cfg(test)]

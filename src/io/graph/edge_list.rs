@@ -1,13 +1,14 @@
 //! Edge lists as Gset, spin-glass archives, NetworkX and spreadsheets write them.
 
+use monograph_plan::graph::Entry;
+
 use super::GraphOptions;
 use super::edge_columns::EdgeColumns;
-use super::edges::{Edge, EdgeList};
-use crate::Graph;
+use super::edges::{EdgeList, Survey};
 use crate::io::Parsed;
-use crate::io::array::Labels;
 use crate::io::table::Table;
-use crate::io::text::{self, Separator, Text, excerpt, whole_number};
+use crate::io::text::{self, Separator, Text, as_index, excerpt, whole_number};
+use crate::{Csr, Graph};
 
 pub(super) fn read(text: &Text, options: &GraphOptions) -> Parsed<(Graph, String)> {
     let mut table = Table::of_numbers(text)?;
@@ -18,22 +19,22 @@ pub(super) fn read(text: &Text, options: &GraphOptions) -> Parsed<(Graph, String
     let columns = EdgeColumns::of(&table, options.weight_column.as_deref())?;
 
     let first = text::content_lines(table.body).next().unwrap_or(table.body);
-    let mut edges = parse_edges(&table, &columns, text.after(first));
-    let count = match &edges {
-        Ok(edges) => {
-            Count::of(first, edges, &columns, options).map_err(|cause| text.fault(first, cause))?
-        }
-        Err(_) => None,
+    let rest = parse_edges(&table, &columns, text.after(first))?;
+    let count =
+        Count::of(first, &rest, &columns, options).map_err(|cause| text.fault(first, cause))?;
+    let (body, top) = match count {
+        Some(_) => (text.after(first), Vec::new()),
+        None => (table.body, parse_edges(&table, &columns, first)?),
     };
-    if let (None, Ok(edges)) = (&count, &mut edges) {
-        edges.splice(..0, parse_edges(&table, &columns, first)?);
-    }
-    let mut edges = edges?;
-    let types = columns.kind.map_or(Vec::new(), |column| assign_types(&table, column, &mut edges));
+    let (types, kinds) =
+        columns.kind.map_or(Ok(Default::default()), |column| read_types(&table, column, body))?;
 
-    let (nodes, name_place) =
-        (count.as_ref().and_then(|count| count.nodes), &|offset| text.line_at(offset));
-    let list = EdgeList { edges, types, nodes, has_sources: columns.has_sources, name_place };
+    let name_place =
+        &|place| text.line_at(text.offset(text::content_lines(body).nth(place).unwrap_or(body)));
+    let (edges, nodes) =
+        (top.iter().chain(&rest).copied(), count.as_ref().and_then(|count| count.nodes));
+    let list =
+        EdgeList { edges, kinds, types, nodes, has_sources: columns.has_sources, name_place };
     let (graph, conventions) = list.into_graph(options)?;
     let counted = if count.is_some() { " with a count line" } else { "" };
     Ok((graph, format!("edge list{counted}, {conventions}, {}", columns.description)))
@@ -51,16 +52,23 @@ fn unwrap_attributes(cells: &mut Vec<&str>) {
     }
 }
 
-fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> Parsed<Vec<Edge>> {
+fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> Parsed<Vec<Entry>> {
     let [from, to] = columns.ends;
     let needed = [Some(from), Some(to), columns.weight, columns.kind].into_iter().flatten().max();
-    table.text.parse_lines(body, |line, cells, edges| {
+    let fits = |cells: usize| cells <= columns.width && Some(cells) > needed;
+    let take = |numbers: &[f64], edges: &mut Vec<Entry>| {
+        let numbers = fits(numbers.len()).then_some(numbers)?;
+        let weight = columns.weight.map_or(1.0, |column| numbers[column]);
+        edges.push((as_index(numbers[from])?, as_index(numbers[to])?, weight));
+        Some(())
+    };
+    table.text.parse_numbers(body, table.separator, take, |line, cells, edges| {
         table.split(line, cells);
         if cells.len() == 1 {
             Separator::Blanks.split(line, cells);
         }
         unwrap_attributes(cells);
-        if cells.len() > columns.width || Some(cells.len()) <= needed {
+        if !fits(cells.len()) {
             let (found, width) = (cells.len(), columns.width);
             let cause = if found < width { "is truncated or lacks a value: it " } else { "" };
             return Err(format!(
@@ -72,25 +80,29 @@ fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> P
         {
             return Err("the edge's type is missing".to_owned());
         }
-        edges.push(Edge {
-            ends: [whole_number(cells[from])?, whole_number(cells[to])?],
-            weight: columns.weight.map_or(Ok(1.0), |column| table.number(cells[column]))?,
-            kind: 0,
-            place: table.text.offset(line),
-        });
+        let (from, to) = (node(cells[from])?, node(cells[to])?);
+        edges.push((from, to, columns.weight.map_or(Ok(1.0), |at| table.number(cells[at]))?));
         Ok(())
     })
 }
 
-/// Gives each edge its type, and returns their labels: numbers in ascending order, then words.
-fn assign_types(table: &Table, column: usize, edges: &mut [Edge]) -> Vec<String> {
-    let (mut spellings, mut cells) = (Labels::default(), Vec::new());
-    let first = edges.first().map_or(0, |edge| edge.place);
-    let lines = text::content_lines(table.body).filter(|line| table.text.offset(line) >= first);
-    for (edge, line) in edges.iter_mut().zip(lines) {
-        table.split(line, &mut cells);
-        edge.kind = spellings.code(cells.get(column).unwrap_or(&line));
-    }
+fn node(cell: &str) -> Result<u32, String> {
+    let node = whole_number(cell)?;
+    let past = |_| format!("node {node} is out of range: the limit is {} nodes", Csr::MAX_SIDE);
+    node.try_into().map_err(past)
+}
+
+/// The labels of the types, numbers in ascending order and then words, and each edge's place in them.
+fn read_types<'a>(
+    table: &Table<'a>,
+    column: usize,
+    body: &'a str,
+) -> Parsed<(Vec<String>, Vec<u32>)> {
+    let (spellings, mut codes) = table.text.parse_labels(body, |line, cells, add| {
+        table.split(line, cells);
+        add(cells.get(column).unwrap_or(&line));
+        Ok(())
+    })?;
     // 1 and 1.0 are one shell, and 10 comes after 9.
     let mut labels: Vec<_> = (spellings.sorted().into_iter())
         .map(|(word, code)| {
@@ -103,10 +115,10 @@ fn assign_types(table: &Table, column: usize, edges: &mut [Edge]) -> Vec<String>
         if types.last() != Some(&label) {
             types.push(label);
         }
-        kinds[code] = types.len() - 1;
+        kinds[code as usize] = types.len() as u32 - 1;
     }
-    edges.iter_mut().for_each(|edge| edge.kind = kinds[edge.kind]);
-    types
+    codes.iter_mut().for_each(|code| *code = kinds[*code as usize]);
+    Ok((types, codes))
 }
 
 /// A first line `nodes`, `edges`, `nodes edges` or `nodes nodes edges`.
@@ -118,17 +130,22 @@ impl Count {
     /// Decides whether `line` counts the `edges` after it, or is an edge itself.
     fn of(
         line: &str,
-        edges: &[Edge],
+        edges: &[Entry],
         columns: &EdgeColumns,
         options: &GraphOptions,
     ) -> Result<Option<Self>, String> {
         let cells = Separator::of(line).cells(line);
         let numbers: Result<Vec<_>, _> = cells.iter().map(|cell| whole_number(cell)).collect();
-        let highest = edges.iter().flat_map(|edge| edge.ends).max().unwrap_or(0);
+        let is_edge = match options.count_line {
+            Some(counts) => !counts,
+            None => columns.has_header && cells.len() >= columns.width,
+        };
+        if is_edge {
+            return Ok(None);
+        }
+        let Survey { bonds, upward, highest, .. } = Survey::of(edges.iter().copied());
         let past_nodes = |number: usize| number > highest.saturating_add(1);
         let (nodes, stated) = match (options.count_line, numbers.as_deref().unwrap_or(&[])) {
-            (Some(false), _) => return Ok(None),
-            (None, _) if columns.has_header && cells.len() >= columns.width => return Ok(None),
             (_, &[only]) if only == edges.len() && past_nodes(only) => {
                 return Ok(Some(Self { nodes: None }));
             }
@@ -136,13 +153,11 @@ impl Count {
             (_, &[nodes, stated]) => (nodes, stated),
             (_, &[nodes, again, stated]) if nodes == again => (nodes, stated),
             (None, _) => return Ok(None),
-            (Some(true), _) => {
+            (Some(_), _) => {
                 return Err(format!("{} is no count line `nodes edges`", excerpt(line)));
             }
         };
         // Some archives leave the fields out of the count, or count a bond's two directions once.
-        let bonds = edges.iter().filter(|edge| edge.ends[0] != edge.ends[1]).count();
-        let upward = edges.iter().filter(|edge| edge.ends[0] < edge.ends[1]).count();
         let agrees =
             stated == edges.len() || stated == bonds || (stated == upward && 2 * upward == bonds);
         let could_be_edge = options.count_line.is_none() && cells.len() == columns.width;

@@ -2,8 +2,9 @@
 
 use monograph_plan::graph::Entry;
 
+use super::assembly::{assemble, without_zeros};
 use crate::Csr;
-use crate::io::text::{self, Separator, Text, excerpt, number, whole_number};
+use crate::io::text::{self, Separator, Text, as_index, excerpt, number, whole_number};
 use crate::io::{Parsed, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +12,17 @@ enum Symmetry {
     General,
     Symmetric,
     Skew,
+}
+
+impl Symmetry {
+    /// The factor between the triangle that a file stores and the one that it leaves out.
+    fn mirror(self) -> Option<f64> {
+        match self {
+            Self::General => None,
+            Self::Symmetric => Some(1.0),
+            Self::Skew => Some(-1.0),
+        }
+    }
 }
 
 struct Banner {
@@ -29,7 +41,9 @@ pub(super) fn banner_line(text: &Text) -> Option<&str> {
     })
 }
 
-pub(super) fn read(text: &Text, banner_line: &str) -> Parsed<(Csr, String)> {
+/// Reads a text that has a [`banner_line`]. Its memory is free again before the matrix is built.
+pub(super) fn read(whole: Text) -> Parsed<(Csr, String)> {
+    let (text, banner_line) = (&whole, banner_line(&whole).unwrap_or(whole.all()));
     let banner = Banner::parse(banner_line).map_err(|cause| text.fault(banner_line, cause))?;
     let Some(size_line) = text::content_lines(text.after(banner_line)).next() else {
         refuse!("it is truncated: no size follows the banner");
@@ -37,23 +51,42 @@ pub(super) fn read(text: &Text, banner_line: &str) -> Parsed<(Csr, String)> {
     let body = text.after(size_line);
     let [rows, columns, count] =
         banner.size(size_line, body.len()).map_err(|cause| text.fault(size_line, cause))?;
-    let mut entries = if banner.coordinate {
-        read_coordinates(text, body, &banner, [rows, columns])?
-    } else {
-        text.parse_lines(body, |line, cells, entries| {
-            Separator::Blanks.split(line, cells);
-            cells.iter().try_for_each(|cell| number(cell, false).map(|x| entries.push((0, 0, x))))
-        })?
+    let check_count = |found: usize| {
+        if found != count {
+            let cause = if found < count { "it is truncated: " } else { "" };
+            refuse!("{cause}the header promises {count} entries, but {found} follow");
+        }
+        Ok(())
     };
-    if entries.len() != count {
-        let cause = if entries.len() < count { "it is truncated: " } else { "" };
-        refuse!("{cause}the header promises {count} entries, but {} follow", entries.len());
-    }
-    if !banner.coordinate {
-        banner.place_by_columns(&mut entries, [rows, columns]);
-    }
-    banner.mirror(&mut entries)?;
-    Ok((super::matrix(rows, columns, &entries)?, format!("Matrix Market, {}", banner.words)))
+    let (size, mirror) = ([rows, columns], banner.symmetry.mirror());
+    let matrix = if banner.coordinate {
+        let entries = read_coordinates(text, body, &banner, size)?;
+        drop(whole);
+        check_count(entries.len())?;
+        if mirror.is_some() {
+            check_one_triangle(&entries)?;
+        }
+        assemble(size, count, entries.iter().copied(), mirror)?
+    } else {
+        let values = read_values(text, body)?;
+        drop(whole);
+        check_count(values.len())?;
+        let entries = banner.places(size).zip(&values).map(|((i, j), &value)| (i, j, value));
+        let nonzeros = values.iter().filter(|&&value| value != 0.0).count();
+        assemble(size, nonzeros, entries.filter(|entry| entry.2 != 0.0), mirror)?
+    };
+    Ok((without_zeros(matrix)?, format!("Matrix Market, {}", banner.words)))
+}
+
+fn read_values(text: &Text, body: &str) -> Parsed<Vec<f64>> {
+    let take = |numbers: &[f64], values: &mut Vec<f64>| {
+        values.extend(numbers);
+        Some(())
+    };
+    text.parse_numbers(body, Separator::Blanks, take, |line, cells, values| {
+        Separator::Blanks.split(line, cells);
+        cells.iter().try_for_each(|cell| number(cell, false).map(|value| values.push(value)))
+    })
 }
 
 fn read_coordinates(
@@ -70,7 +103,22 @@ fn read_coordinates(
             size[axis]
         )),
     };
-    text.parse_lines(body, |line, cells, entries| {
+    let is_allowed = |&(row, column, value): &Entry| {
+        banner.symmetry != Symmetry::Skew || row != column || value == 0.0
+    };
+    let take = |numbers: &[f64], entries: &mut Vec<Entry>| {
+        let (row, column, value) = match (numbers, banner.pattern) {
+            (&[row, column], true) => (row, column, 1.0),
+            (&[row, column, value], false) => (row, column, value),
+            _ => return None,
+        };
+        let index = |number, axis: usize| {
+            as_index(number)?.checked_sub(1).filter(|&index| index < size[axis] as u32)
+        };
+        let entry = (index(row, 0)?, index(column, 1)?, value);
+        is_allowed(&entry).then(|| entries.push(entry))
+    };
+    text.parse_numbers(body, Separator::Blanks, take, |line, cells, entries| {
         Separator::Blanks.split(line, cells);
         let (row, column, value) = match (&cells[..], banner.pattern) {
             (&[row, column], true) => (index(row, 0)?, index(column, 1)?, 1.0),
@@ -86,7 +134,7 @@ fn read_coordinates(
             }
             _ => return Err(format!("{} is not `row column value`", excerpt(line))),
         };
-        if banner.symmetry == Symmetry::Skew && row == column && value != 0.0 {
+        if !is_allowed(&(row, column, value)) {
             return Err("a skew-symmetric matrix has no diagonal".to_owned());
         }
         entries.push((row, column, value));
@@ -157,44 +205,30 @@ impl Banner {
         Ok([rows, columns, count])
     }
 
-    /// Gives an array's values their places, and drops its zeros.
-    fn place_by_columns(&self, entries: &mut Vec<Entry>, [rows, columns]: [usize; 2]) {
-        let places = (0..columns as u32).flat_map(|column| {
+    /// The row and column of each value of an array.
+    fn places(&self, [rows, columns]: [usize; 2]) -> impl Iterator<Item = (u32, u32)> + Clone {
+        (0..columns as u32).flat_map(move |column| {
             let first = match self.symmetry {
                 Symmetry::General => 0,
                 Symmetry::Symmetric => column,
                 Symmetry::Skew => column + 1,
             };
             (first..rows as u32).map(move |row| (row, column))
-        });
-        entries.iter_mut().zip(places).for_each(|(entry, place)| (entry.0, entry.1) = place);
-        entries.retain(|entry| entry.2 != 0.0);
+        })
     }
+}
 
-    /// Adds the triangle that the file leaves out. It should store the lower, but some store the upper.
-    fn mirror(&self, entries: &mut Vec<Entry>) -> Parsed<()> {
-        let sign = match self.symmetry {
-            Symmetry::General => return Ok(()),
-            Symmetry::Symmetric => 1.0,
-            Symmetry::Skew => -1.0,
-        };
-        let mut upper: Vec<_> = entries.iter().filter(|e| e.0 < e.1).map(|e| (e.1, e.0)).collect();
-        upper.sort_unstable();
-        if let Some(&(row, column, _)) =
-            entries.iter().find(|e| upper.binary_search(&(e.0, e.1)).is_ok())
-        {
-            let (row, column) = (row + 1, column + 1);
-            refuse!(
-                "it lists both ({row}, {column}) and ({column}, {row}), so mirroring would count \
-                 them twice; if it holds the whole matrix, its banner must say `general`"
-            );
-        }
-        for index in 0..entries.len() {
-            let (row, column, value) = entries[index];
-            if row != column {
-                entries.push((column, row, sign * value));
-            }
-        }
-        Ok(())
+/// A symmetric file should store the lower triangle. Some store the upper, but none may store both.
+fn check_one_triangle(entries: &[Entry]) -> Parsed<()> {
+    if entries.iter().all(|e| e.0 >= e.1) || entries.iter().all(|e| e.0 <= e.1) {
+        return Ok(());
     }
+    let mut upper: Vec<_> = entries.iter().filter(|e| e.0 < e.1).map(|e| (e.1, e.0)).collect();
+    upper.sort_unstable();
+    let twice = entries.iter().find(|e| upper.binary_search(&(e.0, e.1)).is_ok());
+    let Some((row, column)) = twice.map(|e| (e.0 + 1, e.1 + 1)) else { return Ok(()) };
+    refuse!(
+        "it lists both ({row}, {column}) and ({column}, {row}), so mirroring would count them \
+         twice; if it holds the whole matrix, its banner must say `general`"
+    )
 }

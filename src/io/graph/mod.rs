@@ -1,18 +1,21 @@
 //! Turns a lattice's description or a file's name into a graph or a matrix.
 
 mod arrays;
+mod assembly;
 mod edge_columns;
 mod edge_list;
 mod edges;
 mod matrix_market;
+mod repeats;
 mod scipy;
 
 use std::path::Path;
 
-use monograph_plan::graph::{Entry, LatticeKind};
+use monograph_plan::graph::{Lattice, LatticeKind};
 
+use super::npy::{Data, Header};
 use super::text::Text;
-use super::{Fault, Format, InFile, Npz, Parsed, open, read_array, refuse};
+use super::{Fault, Format, InFile, Npz, Parsed, open, refuse};
 use crate::memory::ensure_available;
 use crate::{Csr, Graph, Result};
 
@@ -66,9 +69,11 @@ impl Sparse {
         let is_lattice = LatticeKind::named(name).is_some()
             || sides.starts_with(|c: char| c.is_ascii_digit()) && !source.contains(['.', '/']);
         let (sparse, how) = if is_lattice && !path.is_file() {
-            let graph = source.parse()?;
+            let lattice: Lattice = source.parse()?;
             refuse_options(options).in_file(path)?;
-            (Self::Graph(graph), "lattice".to_owned())
+            let bytes = Csr::bytes(lattice.nodes(), lattice.entries());
+            ensure_available(&format!("lattice `{lattice}`"), bytes)?;
+            (Self::Graph(lattice.into()), "lattice".to_owned())
         } else {
             read_file(path, options).in_file(path)?
         };
@@ -126,32 +131,35 @@ fn read_file(path: &Path, options: &GraphOptions) -> Parsed<(Sparse, String)> {
             how,
         ))
     };
-    let (file, format) = open(path)?;
+    let (mut file, format) = open(path)?;
     if format == Format::Text {
         let text = Text::read(file)?;
         return match matrix_market::banner_line(&text) {
-            Some(banner) => of_matrix(matrix_market::read(&text, banner)?),
+            Some(_) => of_matrix(matrix_market::read(text)?),
             None if path.extension().is_some_and(|name| name.eq_ignore_ascii_case("mtx")) => {
                 refuse!("it lacks a banner such as `%%MatrixMarket matrix coordinate real general`")
             }
             None => edge_list::read(&text, options).map(of_edges),
         };
     }
-    if format == Format::Npz {
-        let mut npz = Npz::open(path)?;
-        if npz.contains("format") {
-            return of_matrix(scipy::read(&mut npz)?);
-        }
-        if let Some(name) = ["edges", "edge_index"].into_iter().find(|name| npz.contains(name)) {
-            return arrays::read_edges(&npz.read(name)?, name == "edge_index", options)
-                .map(of_edges);
-        }
+    let of_array = |header: &Header, data: Data| match header.shape[..] {
+        [rows, columns] if rows == columns => of_matrix(arrays::read_dense(header, data)?),
+        _ => arrays::read_edges(header, data, false, options).map(of_edges),
+    };
+    if format == Format::Npy {
+        let bytes = file.metadata()?.len();
+        return of_array(&Header::read(&mut file, bytes)?, Data::File(&file));
     }
-    let array = read_array(path, "edges")?;
-    match array.shape[..] {
-        [rows, columns] if rows == columns => of_matrix(arrays::read_dense(&array.values, rows)?),
-        _ => arrays::read_edges(&array, false, options).map(of_edges),
+    let mut npz = Npz::open(path)?;
+    if npz.contains("format") {
+        return of_matrix(scipy::read(&mut npz)?);
     }
+    Ok(match ["edges", "edge_index"].into_iter().find(|name| npz.contains(name)) {
+        Some(name) => npz.with_member(name, |header, data| {
+            arrays::read_edges(header, data, name == "edge_index", options).map(of_edges)
+        })?,
+        None => npz.with_member(&npz.name_or_only("edges"), of_array)?,
+    })
 }
 
 fn refuse_options(options: &GraphOptions) -> Parsed<()> {
@@ -162,19 +170,4 @@ fn refuse_options(options: &GraphOptions) -> Parsed<()> {
         );
     }
     Ok(())
-}
-
-/// [`Csr::new`] without zeros, if there is the memory for it and repeated entries have a finite sum.
-fn matrix(rows: usize, columns: usize, entries: &[Entry]) -> Parsed<Csr> {
-    Csr::check_size(rows, columns, entries.len())?;
-    ensure_available("the matrix", 8 * rows + 28 * entries.len())?;
-    let matrix = Csr::new(rows, columns, entries)?;
-    if !matrix.values().iter().all(|value| value.is_finite()) {
-        refuse!("repeated entries add up to more than float64 holds");
-    }
-    if matrix.values().contains(&0.0) {
-        let nonzero: Vec<_> = matrix.entries().filter(|entry| entry.2 != 0.0).collect();
-        return Ok(Csr::new(rows, columns, &nonzero)?);
-    }
-    Ok(matrix)
 }

@@ -1,0 +1,89 @@
+//! Bonds that an edge list has more than once.
+
+use rayon::prelude::*;
+
+use crate::io::{Parsed, refuse};
+
+const CHOICES: &str = "give --edges undirected to count each bond once, --edges summed to add \
+                       repeats up, or --edges directed";
+
+/// An edge as it is listed.
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub ends: [u32; 2],
+    pub weight: f64,
+    pub kind: u32,
+    /// Its place in the list.
+    pub place: u32,
+}
+
+impl Edge {
+    fn bond(&self) -> (u32, u32, u32) {
+        let [i, j] = self.ends;
+        (self.kind, i.min(j), i.max(j))
+    }
+}
+
+/// The edges of a list, with those of each bond side by side.
+pub(super) struct Bonds<'a> {
+    edges: Vec<Edge>,
+    name_place: &'a dyn Fn(usize) -> String,
+}
+
+impl<'a> Bonds<'a> {
+    pub fn new(mut edges: Vec<Edge>, name_place: &'a dyn Fn(usize) -> String) -> Self {
+        edges.par_sort_unstable_by_key(|edge| (edge.bond(), edge.place));
+        Self { edges, name_place }
+    }
+
+    /// Every bond must be listed once, or every bond in both directions. Anything else could be a
+    /// repeat, a double bond or a directed graph.
+    pub fn check_listing(&self) -> Parsed<()> {
+        let (mut once, mut twice) = (None, None);
+        for bond in self.bonds() {
+            match bond {
+                [edge] if edge.ends[0] == edge.ends[1] => {}
+                [edge] => once = once.or(Some(edge)),
+                [edge, back] if edge.ends != back.ends => twice = twice.or(Some(edge)),
+                _ => refuse!(
+                    "{} is listed again on {}; {CHOICES}",
+                    self.describe(&bond[0]),
+                    (self.name_place)(bond[bond.len() - 1].place as usize)
+                ),
+            }
+        }
+        let (Some(once), Some(twice)) = (once, twice) else { return Ok(()) };
+        refuse!(
+            "{} is listed in both directions, but {} in one; if the file is not truncated, {CHOICES}",
+            self.describe(twice),
+            self.describe(once)
+        )
+    }
+
+    /// The first edge of each bond. The others must have its weight.
+    pub fn into_distinct(mut self) -> Parsed<Vec<Edge>> {
+        for bond in self.bonds() {
+            if let Some(other) = bond.iter().find(|edge| edge.weight != bond[0].weight) {
+                refuse!(
+                    "{} has weight {}, but {} has {}; give --edges directed to keep both, or \
+                     --edges summed to add them up",
+                    self.describe(&bond[0]),
+                    bond[0].weight,
+                    self.describe(other),
+                    other.weight
+                );
+            }
+        }
+        self.edges.dedup_by_key(|edge| edge.bond());
+        Ok(self.edges)
+    }
+
+    fn bonds(&self) -> impl Iterator<Item = &[Edge]> {
+        self.edges.chunk_by(|a, b| a.bond() == b.bond())
+    }
+
+    fn describe(&self, edge: &Edge) -> String {
+        let [i, j] = edge.ends;
+        format!("edge {i} {j} ({})", (self.name_place)(edge.place as usize))
+    }
+}
