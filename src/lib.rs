@@ -17,7 +17,7 @@ mod error;
 pub mod io;
 pub mod ising;
 pub mod linalg;
-mod memory;
+pub mod memory;
 pub mod plot;
 pub mod text;
 pub mod train;

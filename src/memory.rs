@@ -1,11 +1,12 @@
 //! Refuses a job that cannot fit in memory, before the system would kill it.
 
+use std::collections::HashSet;
 use std::fs::read_to_string;
 use std::path::Path;
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::{Error, Result};
+use crate::{Csr, Error, Graph, Model, Result};
 
 /// Below this, asking the system costs more than it can save.
 const ALWAYS_FITS: usize = 4 << 20;
@@ -13,7 +14,7 @@ const ALWAYS_FITS: usize = 4 << 20;
 const MARGIN: usize = 32 << 20;
 
 /// Checks that `bytes` more can be allocated and used.
-pub(crate) fn ensure_available(what: &str, bytes: usize) -> Result<()> {
+pub fn ensure_available(what: &str, bytes: usize) -> Result<()> {
     if bytes <= ALWAYS_FITS {
         return Ok(());
     }
@@ -34,6 +35,22 @@ pub(crate) fn ensure_available(what: &str, bytes: usize) -> Result<()> {
     reserved.map_err(|_| {
         Error::Invalid(format!("{what} needs {} MB, past this process's memory limit", bytes >> 20))
     })
+}
+
+/// Checks for room for some copies of a matrix, each with a full diagonal.
+pub fn ensure_copies(what: &str, matrix: &Csr, copies: usize) -> Result<()> {
+    let side = matrix.rows().max(matrix.columns());
+    ensure_available(what, copies * Csr::bytes(side, matrix.nonzeros() + side))
+}
+
+/// Checks for room for the sparse operators that [`Plan::new`](crate::Plan::new) builds.
+pub fn ensure_room_to_lower(model: &Model, graph: &Graph) -> Result<()> {
+    // Layers of one kind share an operator. A block has several with a row for each edge.
+    let names = || model.layers().iter().map(|layer| layer.name());
+    let blocks = names().filter(|&name| name == "gn").count();
+    let for_blocks = if blocks > 0 { 10 + 2 * blocks } else { 0 };
+    let copies = names().collect::<HashSet<_>>().len() + for_blocks;
+    ensure_copies(&format!("model `{model}` on this graph"), graph.adjacency(), copies)
 }
 
 /// The least room that Linux's control groups leave, which is how Slurm, systemd and containers cap

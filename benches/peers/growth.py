@@ -142,7 +142,7 @@ def main() -> None:
         os.chdir(folder)
         for case in (case for case in CASES if case.command in args.commands or not args.commands):
             both = [case.arguments(size) for size in (case.size, 10 * case.size)]
-            (short, small), (long, large) = (min(measure(arguments) for _ in range(2)) for arguments in both)
+            (short, small), (long, large) = (min(measure(arguments) for _ in range(3)) for arguments in both)
             worst = max(worst, long / short, large / small)
             seconds = f"{short:.3f} → {long:.2f} | {long / short:.1f}×"
             memory = f"{small:.0f} → {large:.0f} | {large / small:.1f}×"

@@ -36,6 +36,7 @@ impl Values {
 pub fn run(args: Args) -> Result<Report> {
     let (sparse, description) = Sparse::read(&args.graph, &args.options)?;
     let matrix = sparse.matrix();
+    monograph::memory::ensure_available("the test for symmetry", size_of_val(matrix.offsets()))?;
     let (symmetric, (diagonal, values)) = rayon::join(
         || matrix.is_symmetric(),
         || {

@@ -47,6 +47,8 @@ pub fn run(args: Args) -> Result<Report> {
     io::ensure_distinct(&args.out, &[&args.x, source.as_ref()])?;
     let (mut sparse, description) = Sparse::read(source, &args.graph.options)?;
     eprintln!("Graph: {description}");
+    let copies = usize::from(args.normalize.is_some()) + usize::from(args.transpose);
+    monograph::memory::ensure_copies("the operator", sparse.matrix(), copies)?;
     if let Some(Normalization::Gcn) = args.normalize {
         sparse = Sparse::Graph(monograph::Graph::new(sparse.into_graph()?.kipf_welling())?);
     }
@@ -59,6 +61,7 @@ pub fn run(args: Args) -> Result<Report> {
     shape[axis] = matrix.rows();
     let channels = shape.get(2).copied().unwrap_or(1);
     let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
+    monograph::memory::ensure_available("one sample", (inputs + outputs) * size_of::<f32>())?;
     let (mut writer, mut products) = (ArrayWriter::create(&args.out, &shape)?, Vec::new());
     reader.for_each_chunk(inputs, |chunk| {
         chunk.chunks((BATCH_VALUES / outputs.max(1)).max(1) * inputs).try_for_each(|samples| {

@@ -23,6 +23,8 @@ const ROW_NAMES: [&str; 12] = [
 ];
 /// Names of a column that says which node a row belongs to.
 const NODE_NAMES: [&str; 3] = ["node", "nodeid", "site"];
+/// Names of a last row that a spreadsheet has computed from the others.
+const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "mean", "average"];
 /// The cells at the top of a table that tell what its columns hold.
 const SAMPLED_CELLS: usize = 1 << 16;
 
@@ -217,15 +219,23 @@ impl<'a> Columns<'a> {
             .iter()
             .filter_map(|&column| Some(self.names.get(column)?.to_string()))
             .collect();
-        let rows = self.row_names.map_or(Ok(Vec::new()), |column| {
-            table.text.parse_lines(table.body, |line, cells, names| {
-                table.split(line, cells);
-                names.push(cells[column].to_owned());
-                Ok(())
-            })
-        })?;
+        let rows = self.row_names.map_or(Ok(Vec::new()), |column| row_names(table, column))?;
         let shape = vec![values.len() / width, width];
         Ok(Array { shape, values, columns, rows, storage: Storage::Table })
+    }
+}
+
+fn row_names(table: &Table, column: usize) -> Parsed<Vec<String>> {
+    let names = table.text.parse_lines(table.body, |line, cells, names| {
+        names.push(table.cell(line, column, cells).to_owned());
+        Ok(())
+    })?;
+    match &names[..] {
+        [_, .., last] if SUMMARIES.contains(&&*plain_name(last)) => refuse!(
+            "its last row, {}, seems to sum up the others; delete it, or rename it if it holds data",
+            excerpt(last)
+        ),
+        _ => Ok(names),
     }
 }
 

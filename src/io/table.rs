@@ -130,6 +130,16 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// One cell of a line, which is split into `cells` only as far as it must be.
+    pub fn cell(&self, line: &'a str, column: usize, cells: &mut Vec<&'a str>) -> &'a str {
+        let start = match (self.separator, self.margin + column) {
+            (Separator::Byte(mark), 0) => line.split(char::from(mark)).next(),
+            _ => None,
+        };
+        self.split(start.filter(|start| !start.contains('"')).unwrap_or(line), cells);
+        cells.get(column).copied().unwrap_or_default()
+    }
+
     pub fn cells(&self, line: &'a str) -> Vec<&'a str> {
         let mut cells = Vec::new();
         self.split(line, &mut cells);

@@ -31,6 +31,7 @@ impl Hamiltonian {
     /// hold each bond in one direction only.
     pub fn new(graph: &Graph, sign: Sign) -> Result<Self> {
         let (matrix, nodes) = (graph.adjacency(), graph.nodes());
+        crate::memory::ensure_copies("the Hamiltonian", matrix, 3)?;
         let sign = if sign == Sign::Minus { -1.0 } else { 1.0 };
         let (mut fields, mut bonds) = (vec![0.0; nodes], Vec::with_capacity(matrix.nonzeros()));
         let (mut one_way, mut two_way) = (None, false);

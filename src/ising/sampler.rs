@@ -49,6 +49,9 @@ impl Sampler {
     /// Constructs the extreme states and surveys the levels between them.
     pub fn new(graph: &Graph, sign: Sign, seed: u64) -> Result<Self> {
         let hamiltonian = Hamiltonian::new(graph, sign)?;
+        // Each chain holds a state, its image and a count for every level.
+        let states = 6 + 3 * rayon::current_num_threads();
+        crate::memory::ensure_available("the sampler", states * size_of::<f64>() * graph.nodes())?;
         let mut random = Random::seed_from_u64(seed);
         let [ground, highest] =
             [-1.0, 1.0].map(|end| Spins::extreme(&hamiltonian, end, &mut random));

@@ -58,6 +58,7 @@ impl TrainedModel {
             // Whoever sums over the nodes says that the target grows with them.
             targets.scaling.get_or_insert(Scaling::Extensive);
         }
+        crate::memory::ensure_room_to_lower(&model, &graph)?;
         let plan = Plan::new(&model, &graph, encoding.width(), targets.loss())?;
         let (output, width) = (plan.output(), targets.width());
         if (output.rows, output.columns) != (targets.rows(&graph), width) {

@@ -98,12 +98,19 @@ fn info_finds_the_norm_of_values_whose_squares_overflow() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_lattice_past_a_cap_on_memory_is_refused() {
-    let script = "ulimit -v 1000000 && exec \"$0\" info torus:5000x5000";
-    let output = Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_monograph")]).output();
-    let output = output.unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8(output.stderr).unwrap().contains("`torus:5000x5000` needs 1239 MB"));
+fn a_job_past_a_cap_on_memory_is_refused() {
+    let cases = [
+        ("info torus:5000x5000", "`torus:5000x5000` needs 1239 MB"),
+        ("ising energy --graph torus:2500x2500 --x none", "the Hamiltonian needs"),
+        ("kernels --graph torus:2500x2500 --model gcn", "on this graph needs"),
+    ];
+    for (arguments, cause) in cases {
+        let script = format!("ulimit -v 1000000 && exec \"$0\" {arguments}");
+        let mut shell = Command::new("sh");
+        let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_monograph")]).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && message.contains(cause), "{message}");
+    }
 }
 
 #[test]

@@ -78,6 +78,13 @@ fn spreadsheets_and_data_frames_read_as_the_plain_table() {
 }
 
 #[test]
+fn rows_keep_their_names() {
+    for text in ["id,a\n\"x, y\",1\n z ,2\n", "a;id\n1;x, y\n2;z\n", "id;a\nx, y;1\nz;2\n"] {
+        assert_eq!(read(text).unwrap().rows, ["x, y", "z"], "{text}");
+    }
+}
+
+#[test]
 fn doubtful_tables_are_refused_with_the_line() {
     let cases = [
         ("", "no rows"),
@@ -88,6 +95,7 @@ fn doubtful_tables_are_refused_with_the_line() {
         ("a\tb\n1,234\t5\n", "thousands separator"),
         ("a;b\n1.234;5,5\n", "decimal point"),
         ("0,1,2,3,4\n5,6,7,8,9\n", "could be a header or a sample"),
+        ("id,a\n0,1.5\n1,2.5\nTotal,4.0\n", "last row, `Total`"),
         ("node,label\n0,1\n2,1\n", "node 1"),
         ("Cu,Ag\nAu,Cu\n", "--species"),
         ("1\0,\x002\0", "UTF-8"),
