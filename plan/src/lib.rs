@@ -13,6 +13,7 @@ pub mod ops;
 mod packing;
 pub mod placement;
 mod plan;
+mod renumbering;
 mod tensor;
 
 pub use error::{Error, Result};

@@ -80,4 +80,18 @@ impl Plan {
         }
         parameters
     }
+
+    pub(crate) fn add_buffer(&mut self, rows: usize, columns: usize) -> Buffer {
+        let buffer = Buffer { id: self.buffers.len(), rows, columns };
+        self.buffers.push(buffer);
+        buffer
+    }
+
+    /// The position of a matrix among the supports, which it joins unless it is one already.
+    pub(crate) fn add_support(&mut self, matrix: Csr) -> usize {
+        self.supports.iter().position(|known| *known == matrix).unwrap_or_else(|| {
+            self.supports.push(matrix);
+            self.supports.len() - 1
+        })
+    }
 }

@@ -4,6 +4,9 @@ use monograph::backend::Backend;
 use monograph::plan::model::PRESETS;
 use monograph::plan::ops::Loss;
 use monograph::{Csr, Graph};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice, widened};
 
@@ -27,6 +30,7 @@ on_every_device!(
     degenerate_graphs,
     many_samples,
     large_samples,
+    scattered_nodes,
     gradients_match_finite_differences,
 );
 
@@ -165,6 +169,32 @@ fn large_samples(backend: &dyn Backend) {
     Case::new("conv:3,dropout:0.2,conv:2,gcn:2", &lattice("torus:70x45"), 1, 3).check(backend);
     Case::new("sage:3,gcn:2", &irregular_graph(410), 61, 3).check(backend);
     Case::new("gcn:2,gcn:3,sum,dense:1", &lattice("torus:150x150"), 1, 2).check(backend);
+}
+
+/// The plan renumbers such a graph's nodes, unless a layer depends on their order.
+fn scattered_nodes(backend: &dyn Backend) {
+    let grid = lattice("grid:37x29");
+    let mut places: Vec<_> = (0..grid.nodes() as u32).collect();
+    places.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let scatter = |node: u32| places[node as usize];
+    let entries = grid.adjacency().entries();
+    let entries: Vec<_> = entries.map(|(i, j, value)| (scatter(i), scatter(j), value)).collect();
+    let graph = Graph::new(Csr::new(grid.nodes(), grid.nodes(), &entries).unwrap()).unwrap();
+    for (model, channels, is_renumbered) in [
+        ("sage:3,gcn:2", 1, true),
+        ("gcn:3,pool,gcn:2", 2, true),
+        ("gn:2,mean,dropout:0.5,dense:1", 1, true),
+        ("gcn:2,dropout:0.5,gcn:1", 1, false),
+        ("gcn:2,flatten,dense:1", 1, false),
+    ] {
+        let case = Case::new(model, &graph, channels, 2);
+        assert_eq!(
+            case.plan.training()[0].subject() != case.plan.input(),
+            is_renumbered,
+            "{model}"
+        );
+        case.check(backend);
+    }
 }
 
 fn gradients_match_finite_differences(backend: &dyn Backend) {

@@ -4,6 +4,7 @@ mod coarsening;
 mod csr;
 mod lattice;
 mod operators;
+mod ordering;
 mod rows;
 mod spectrum;
 

@@ -115,9 +115,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn buffer(&mut self, rows: usize, columns: usize) -> Buffer {
-        let buffer = Buffer { id: self.plan.buffers.len(), rows, columns };
-        self.plan.buffers.push(buffer);
-        buffer
+        self.plan.add_buffer(rows, columns)
     }
 
     /// The support called `name`, which `build` makes from the graph when it is first asked for.
@@ -130,13 +128,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn support(&mut self, matrix: Csr) -> Support {
-        let supports = &mut self.plan.supports;
-        let [transposed, forward] = [matrix.transposed(), matrix].map(|matrix| {
-            supports.iter().position(|known| *known == matrix).unwrap_or_else(|| {
-                supports.push(matrix);
-                supports.len() - 1
-            })
-        });
+        let [transposed, forward] =
+            [matrix.transposed(), matrix].map(|matrix| self.plan.add_support(matrix));
         Support { forward, transposed }
     }
 

@@ -75,7 +75,9 @@ impl Model {
                 .and_then(|value| builder.check_limits().map(|()| value))
                 .map_err(|cause| at_layer(index, layer, &cause))?;
         }
-        Ok(builder.finish(value, loss))
+        let mut plan = builder.finish(value, loss);
+        plan.renumber(graph);
+        Ok(plan)
     }
 }
 

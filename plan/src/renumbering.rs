@@ -1,0 +1,85 @@
+//! Renumbers the nodes inside a plan, so that sparse products read rows that lie close together.
+//! Samples and predictions keep the caller's order.
+
+use crate::Plan;
+use crate::graph::{Csr, Graph};
+use crate::ops::{Buffer, Finish, Op, Source};
+
+/// A smaller graph's activations stay in cache in any order.
+const FEWEST_NODES: usize = 1024;
+/// A wider sample costs more to reorder than its products save.
+const MOST_CHANNELS: usize = 64;
+
+impl Plan {
+    /// Renumbers the nodes if that helps, and if no op depends on their order.
+    pub(crate) fn renumber(&mut self, graph: &Graph) {
+        let nodes = graph.nodes();
+        if nodes < FEWEST_NODES
+            || self.input().columns > MOST_CHANNELS
+            || self.supports.is_empty()
+            || self.training.iter().any(|op| depends_on_order(op, nodes))
+        {
+            return;
+        }
+        let Some(places) = graph.adjacency().gathering_places() else { return };
+
+        // All that has as many rows as there are nodes is reordered alike, whatever they stand for.
+        let place =
+            |index: u32, of: usize| if of == nodes { places[index as usize] } else { index };
+        for support in &mut self.supports {
+            let (rows, columns) = (support.rows(), support.columns());
+            let entries = support.entries();
+            let moved = entries
+                .map(|(row, column, value)| (place(row, rows), place(column, columns), value));
+            *support = Csr::collect(rows, columns, moved);
+        }
+        let inwards = Csr::collect(
+            nodes,
+            nodes,
+            places.iter().zip(0..).map(|(&place, node)| (place, node, 1.0)),
+        );
+        let outwards = inwards.transposed();
+
+        let (inwards, sample) = (self.add_support(inwards), self.input());
+        let given = self.buffer_like(sample);
+        let start = [
+            map(Source::Sample, given),
+            map(Source::Propagate { support: inwards, input: given }, sample),
+        ];
+        self.training.splice(..1, start);
+        self.inference.splice(..1, start);
+
+        let inside = self.output();
+        if inside.rows == nodes {
+            let (outwards, prediction) = (self.add_support(outwards), self.buffer_like(inside));
+            let out = map(Source::Propagate { support: outwards, input: inside }, prediction);
+            let back = map(Source::Propagate { support: inwards, input: prediction }, inside);
+            for ops in [&mut self.training, &mut self.inference] {
+                let around = |op: Op| match op {
+                    Op::Loss { loss, .. } => vec![out, Op::Loss { loss, prediction }, back],
+                    Op::Emit { .. } => vec![out, Op::Emit { prediction }],
+                    _ => vec![op],
+                };
+                *ops = ops.iter().copied().flat_map(around).collect();
+            }
+        }
+    }
+
+    fn buffer_like(&mut self, buffer: Buffer) -> Buffer {
+        self.add_buffer(buffer.rows, buffer.columns)
+    }
+}
+
+fn map(source: Source, output: Buffer) -> Op {
+    Op::Map { source, finish: Finish::default(), output }
+}
+
+/// A readout sums rows in groups, but goes on to sum the groups.
+fn depends_on_order(op: &Op, nodes: usize) -> bool {
+    let numbers_rows = match *op {
+        Op::Flatten { .. } | Op::Dropout { .. } => true,
+        Op::Map { source: Source::Product { window, .. }, .. } => window.is_some(),
+        _ => false,
+    };
+    numbers_rows && op.buffers().any(|buffer| buffer.rows == nodes)
+}
