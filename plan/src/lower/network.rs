@@ -4,7 +4,7 @@ use super::Lowered;
 use super::block::{Input, lower};
 use super::builder::{Builder, Pass, Value};
 use crate::block::Domain::{Edges, Vertices};
-use crate::block::Reduction::Mean;
+use crate::block::Reduction::{Mean, Sum};
 use crate::block::{Attribute, Block, Operation, Role, Sharing, Topology};
 use crate::ops::{Activation, Loss, Source};
 use crate::{Error, Plan, Result};
@@ -16,18 +16,21 @@ pub(crate) fn gn(
     width: usize,
     activation: Activation,
 ) -> Lowered<Value> {
+    let matrix = builder.graph()?.adjacency();
     let mut block = Block::new(|block| {
         let v = block.features("v", Vertices, x.buffer.columns);
         let a = block.fixed("a", Edges, Sharing::Shared);
         let e = block.mlp("edge", &[a, v.sender(), v.receiver()], &[width, width]);
-        let u = block.mlp("global", &[e.per_graph(Mean), v.per_graph(Mean)], &[width, width]);
-        block.update("y", block.mlp("vertex", &[v, e.sum(), u], &[width, width]));
+        // With no other use of the edges, their last layer can follow this sum.
+        let received = e.sum();
+        let edge_mean = received.per_graph(Sum) * (1.0 / matrix.nonzeros().max(1) as f64);
+        let u = block.mlp("global", &[edge_mean, v.per_graph(Mean)], &[width, width]);
+        block.update("y", block.mlp("vertex", &[v, received, u], &[width, width]));
     });
     let output = block.nodes.len() - 1;
     if let Operation::Linear { rectified, .. } = &mut block.nodes[output].operation {
         *rectified = activation == Activation::Relu;
     }
-    let matrix = builder.graph()?.adjacency();
     let (topology, weights) = (Topology::new(matrix), matrix.values().to_vec());
     let inputs = [Some(Input::Value(x)), Some(Input::Shared(&weights))];
     Ok(lower(builder, &block, &topology, &inputs, output))

@@ -4,7 +4,7 @@
 //! summed when the node's own turn comes.
 
 use super::derivatives::{self, Calculator};
-use super::{Lowering, Term};
+use super::{Layer, Lowering, Term};
 use crate::block::{Node, Operation, Reduction};
 use crate::lower::builder::Pass;
 use crate::ops::{Buffer, Finish, Function, Op, Source};
@@ -61,8 +61,13 @@ impl Lowering<'_, '_, '_> {
 
     /// With U = Sₖᵀ G, dWₖ = Xₖᵀ U and dXₖ = U Wₖᵀ.
     fn linear_backward(&mut self, index: usize, gradient: Buffer) {
-        let (terms, bias) = self.layers[index].take().expect("the layer has been lowered");
-        self.builder.push(Pass::Backward, Op::BiasGradient { gradient, bias });
+        let Layer { terms, bias, bias_factors } =
+            self.layers[index].take().expect("the layer has been lowered");
+        let of_bias = match bias_factors {
+            Some(input) => Op::WeightGradient { input, gradient, weight: bias, window: None },
+            None => Op::BiasGradient { gradient, bias },
+        };
+        self.builder.push(Pass::Backward, of_bias);
         for Term { node, link, weight } in terms {
             let (input, mut gradient) = (self.buffer(node), gradient);
             if let Some(link) = link {

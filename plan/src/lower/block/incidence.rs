@@ -116,6 +116,12 @@ impl<'a> Incidence<'a> {
         builder.support(second).times(sums)
     }
 
+    /// The edges that each vertex receives.
+    pub fn degrees(&self) -> Vec<f64> {
+        let degree = |vertex| self.topology.received_by(vertex..vertex + 1).len() as f64;
+        (0..self.topology.rows(Domain::Vertices)).map(degree).collect()
+    }
+
     /// One on each self-loop.
     pub fn loops(&self) -> Vec<f64> {
         let ends = self.owners(Link::Receiver).into_iter().zip(self.topology.senders());

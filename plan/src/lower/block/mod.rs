@@ -1,6 +1,7 @@
 //! Lowers a learned block: each node's forward ops, then its backward ops, last node first.
 
 mod backward;
+mod commuting;
 mod derivatives;
 mod incidence;
 
@@ -30,14 +31,25 @@ struct Term {
     weight: Weight,
 }
 
+/// One layer of a perceptron.
+#[derive(Clone)]
+struct Layer {
+    terms: Vec<Term>,
+    bias: Weight,
+    /// The factor on the bias in each row, if it is not one.
+    bias_factors: Option<Buffer>,
+}
+
 struct Lowering<'a, 'b, 'c> {
     builder: &'a mut Builder<'b>,
     nodes: &'c [Node],
+    /// The layers that have moved behind a sum over edges.
+    after_sums: Vec<usize>,
     inputs: &'c [Option<Input<'c>>],
     incidence: Incidence<'c>,
     /// By node. One that the output does not need has no value.
     values: Vec<Option<Value>>,
-    layers: Vec<Option<(Vec<Term>, Weight)>>,
+    layers: Vec<Option<Layer>>,
     shares: Vec<Vec<Source>>,
 }
 
@@ -49,10 +61,13 @@ pub(super) fn lower(
     inputs: &[Option<Input<'_>>],
     output: usize,
 ) -> Value {
-    let count = block.nodes.len();
+    // Later nodes play no part.
+    let (nodes, after_sums) = commuting::sums_first(&block.nodes[..=output]);
+    let count = nodes.len();
     let mut lowering = Lowering {
         builder,
-        nodes: &block.nodes,
+        nodes: &nodes,
+        after_sums,
         inputs,
         incidence: Incidence::new(topology),
         values: vec![None; count],
@@ -173,13 +188,17 @@ impl Lowering<'_, '_, '_> {
         let bias = bias(self.builder, &format!("{name}.bias"), fan_in, shape.channels);
         let activation = if rectified { Activation::Relu } else { Activation::Identity };
         let buffer = self.builder.buffer(self.incidence.rows(shape.domain), shape.channels);
-        self.builder.sum(
-            Pass::Forward,
-            &sources,
-            Finish { bias: Some(bias), addend: None, activation },
-            buffer,
-        );
-        self.layers[index] = Some((terms, bias));
+        let bias_factors = self.after_sums.contains(&index).then(|| {
+            let degrees = self.shared(&self.incidence.degrees());
+            self.builder.compute(Pass::Forward, degrees, buffer.rows, 1)
+        });
+        let scaled =
+            |input| Source::Product { input, weight: bias, window: None, transposed: false };
+        sources.extend(bias_factors.map(scaled));
+        let finish =
+            Finish { bias: bias_factors.is_none().then_some(bias), addend: None, activation };
+        self.builder.sum(Pass::Forward, &sources, finish, buffer);
+        self.layers[index] = Some(Layer { terms, bias, bias_factors });
         Value { buffer, rectified, needs_gradient: true }
     }
 
