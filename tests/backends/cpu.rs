@@ -9,11 +9,11 @@ use crate::case::{Case, lattice};
 
 #[test]
 fn the_number_of_threads_changes_no_bit() {
-    // Threads divide the first case by samples, and the others by rows.
+    // Threads divide the first case by samples and the second by rows. The third depends on them.
     for (model, graph, samples, batch_size) in [
         ("resgcn", "torus:8x8", 500, 200),
         ("cnn", "torus:50x40", 3, 1),
-        ("resgcn", "torus:100x100", 3, 2),
+        ("resgcn", "grid:100x100", 3, 2),
     ] {
         let case = Case::draw(model, &lattice(graph), 1, samples, Loss::SquaredError, 0);
         let run = |threads| {

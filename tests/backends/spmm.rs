@@ -11,6 +11,7 @@ on_every_device!(
     matches_float64,
     rows_and_columns_are_not_swapped,
     long_batches_reach_their_end,
+    nan_reaches_only_neighbours,
     empty_operands
 );
 
@@ -65,6 +66,19 @@ fn rows_and_columns_are_not_swapped(backend: &dyn Backend) {
     let matrix = Csr::new(2, 2, &[(0, 0, 1.0), (0, 1, 2.0), (1, 1, 3.0)]).unwrap();
     assert_eq!(product(backend, &matrix, 2, 1, &[1.0, 0.0, 0.0, 1.0]), [1.0, 0.0, 2.0, 3.0]);
     assert_eq!(product(backend, &matrix.transposed(), 1, 1, &[1.0, 0.0]), [1.0, 2.0]);
+}
+
+fn nan_reaches_only_neighbours(backend: &dyn Backend) {
+    let matrix = irregular_matrix(40, 30, 2);
+    for (samples, channels) in [(1, 1), (5, 1), (2, 9)] {
+        let value = |index: usize| if index / channels % 30 == 7 { f32::NAN } else { 1.0 };
+        let input: Vec<_> = (0..samples * 30 * channels).map(value).collect();
+        let output = product(backend, &matrix, samples, channels, &input);
+        for (index, value) in output.into_iter().enumerate() {
+            let is_neighbour = matrix.row(index / channels % 40).any(|(column, _)| column == 7);
+            assert_eq!(value.is_nan(), is_neighbour, "{index} of {samples} × {channels}");
+        }
+    }
 }
 
 /// The counts lie just past CUDA's limit on a grid's height, and sixteen times that.

@@ -31,8 +31,7 @@ impl<'a> Constants<'a> {
     pub fn values(plan: &Plan, ops: &[Op], tile_samples: usize) -> usize {
         let table = |(window, _): (Window, bool)| window.height * window.width * window.size.pow(2);
         let tables: usize = windows(ops).into_iter().map(table).sum();
-        tables * tile_samples
-            + plan.supports().iter().map(|matrix| matrix.nonzeros()).sum::<usize>()
+        tables * tile_samples + plan.supports().iter().map(SparseMatrix::size).sum::<usize>()
     }
 
     pub fn neighbours(&self, window: Window, transposed: bool) -> &[u32] {

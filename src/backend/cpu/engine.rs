@@ -7,27 +7,22 @@ use rayon::prelude::*;
 use super::Cpu;
 use super::constants::Constants;
 use super::memory::{Aligned, Shared};
-use super::schedule::{self, Schedule, Split};
+use super::schedule::{self, Schedule};
 use super::tile::{Batch, Partial, Program, Tile};
 use crate::memory::ensure_available;
 use crate::plan::Packing;
 use crate::plan::ops::Op;
 use crate::{Plan, Result};
 
-/// A thread's own memory.
-struct Workspace {
-    /// Empty when the threads split rows, and so share an arena.
-    arena: Aligned,
-    scratch: Aligned,
-}
-
 pub(super) struct Engine<'a> {
     pub program: Program<'a>,
     /// Each shard's gradient, one after another. A batch adds to them.
     pub gradients: Aligned,
     losses: Vec<f64>,
-    workspaces: Vec<Mutex<Workspace>>,
-    shared_arena: Aligned,
+    /// One for each thread, or a single one if threads always work on one tile together.
+    arenas: Vec<Mutex<Aligned>>,
+    /// One for each thread.
+    scratches: Vec<Mutex<Aligned>>,
 }
 
 impl<'a> Engine<'a> {
@@ -41,31 +36,27 @@ impl<'a> Engine<'a> {
     ) -> Result<Self> {
         let packing = Packing::staggered(plan, cpu.instructions.lanes());
         let trains = ops.iter().any(|op| matches!(op, Op::Loss { .. }));
-        // Inference has no gradient, but a slice cannot be cut into empty chunks.
-        let gradient = if trains { packing.trainable() } else { 1 };
+        let gradient = if trains { packing.trainable() } else { 0 };
         let schedule = Schedule::new(plan, ops, &packing, batch_size, gradient);
+        // Inference has no gradient, but a slice cannot be cut into empty chunks.
+        let (shards, gradient) = (schedule.groups * schedule.parts, gradient.max(1));
         let threads = cpu.pool.current_num_threads();
-        let (own_arena, shared_arena) = match schedule.split {
-            Split::Samples => (schedule.arena_values(), 0),
-            Split::Rows => (0, schedule.arena_values()),
-        };
+        let arenas = if keeps_busy(&schedule, batch_size, threads) { threads } else { 1 };
 
-        let values = threads * (own_arena + schedule.scratch_values())
-            + shared_arena
-            + schedule.shards * gradient
+        let values = arenas * schedule.arena_values()
+            + threads * schedule.scratch_values()
+            + shards * gradient
             + weight_copies * packing.size()
             + Constants::values(plan, ops, schedule.tile_samples);
         ensure_available("this model on this graph", values * size_of::<f32>())?;
 
-        let workspace = |_| {
-            let scratch = Aligned::zeroed(schedule.scratch_values());
-            Mutex::new(Workspace { arena: Aligned::zeroed(own_arena), scratch })
-        };
+        let each =
+            |count, values| (0..count).map(|_| Mutex::new(Aligned::zeroed(values))).collect();
         Ok(Self {
-            workspaces: (0..threads).map(workspace).collect(),
-            shared_arena: Aligned::zeroed(shared_arena),
-            gradients: Aligned::zeroed(schedule.shards * gradient),
-            losses: vec![0.0; schedule.shards],
+            arenas: each(arenas, schedule.arena_values()),
+            scratches: each(threads, schedule.scratch_values()),
+            gradients: Aligned::zeroed(shards * gradient),
+            losses: vec![0.0; shards],
             program: Program {
                 instructions: cpu.instructions,
                 constants: Constants::new(plan, ops, schedule.tile_samples),
@@ -76,57 +67,142 @@ impl<'a> Engine<'a> {
         })
     }
 
+    /// Whether a batch is too small for a second thread.
+    pub fn is_one_task(&self, batch_size: usize) -> bool {
+        let schedule = &self.program.schedule;
+        schedule.parts == 1 && batch_size <= schedule.tile_samples
+    }
+
+    /// Runs the ops on the calling thread alone, and gives the batch's loss.
+    pub fn run_here(&mut self, batch: &Batch<'_>) -> f64 {
+        let (program, shards) = (&self.program, Shards::new(&mut self.gradients, &mut self.losses));
+        for (group, shards) in shards.chunks(program.schedule.parts).enumerate() {
+            let (arena, scratch) = (&mut lock(&self.arenas[0]), &mut lock(&self.scratches[0]));
+            run_group(program, batch, group, shards, arena, scratch);
+        }
+        self.take_loss()
+    }
+
     /// Runs the ops and gives the batch's loss. Call it in the pool.
     pub fn run(&mut self, batch: &Batch<'_>) -> f64 {
-        match self.program.schedule.split {
-            Split::Samples => self.split_samples(batch),
-            Split::Rows => self.split_rows(batch),
+        let (program, shards) = (&self.program, Shards::new(&mut self.gradients, &mut self.losses));
+        let (schedule, threads) = (&program.schedule, self.scratches.len());
+        if self.arenas.len() == threads && keeps_busy(schedule, batch.size, threads) {
+            shards.par_chunks(schedule.parts).enumerate().for_each(|(group, shards)| {
+                let (arena, scratch) = (&mut own(&self.arenas), &mut own(&self.scratches));
+                run_group(program, batch, group, shards, arena, scratch);
+            });
+        } else {
+            let arena = &mut lock(&self.arenas[0]);
+            for (group, shards) in shards.chunks(schedule.parts).enumerate() {
+                share_group(program, batch, group, shards, arena, &self.scratches);
+            }
         }
+        self.take_loss()
+    }
+
+    fn take_loss(&mut self) -> f64 {
         self.losses.iter_mut().map(std::mem::take).sum()
     }
+}
 
-    fn split_samples(&mut self, batch: &Batch<'_>) {
-        let (program, schedule) = (&self.program, &self.program.schedule);
-        partials(&mut self.gradients, &mut self.losses).for_each(|(shard, mut partial)| {
-            let Workspace { arena, scratch } = &mut *own(&self.workspaces);
-            let arena = Shared::new(arena);
-            for samples in schedule.tiles(schedule::share(batch.size, shard, schedule.shards)) {
-                let tile = Tile { program, batch, samples, arena };
-                for stage in &schedule.stages {
-                    tile.run(stage, 0..tile.rows(stage), scratch, &mut partial);
-                }
-            }
+/// Whether threads should take whole groups: if tiles cannot be shared, or if that is about as even.
+fn keeps_busy(schedule: &Schedule<'_>, batch_size: usize, threads: usize) -> bool {
+    let tiles = batch_size.div_ceil(schedule.tile_samples);
+    let groups = schedule.groups.min(tiles).max(1);
+    let longest = groups.div_ceil(threads) * tiles.div_ceil(groups);
+    schedule.parts == 1 || 4 * longest * threads <= 5 * tiles
+}
+
+/// One thread runs a group's tiles.
+fn run_group(
+    program: &Program<'_>,
+    batch: &Batch<'_>,
+    group: usize,
+    mut shards: Shards<'_>,
+    arena: &mut [f32],
+    scratch: &mut [f32],
+) {
+    each_stage(program, batch, group, arena, |tile, stage, blocks, parts| {
+        for (part, shard) in shards.reborrow().chunks(1).take(parts).enumerate() {
+            tile.run(stage, schedule::share(blocks, part, parts), scratch, &mut shard.partial());
+        }
+    });
+}
+
+/// All threads run each of a group's tiles together.
+fn share_group(
+    program: &Program<'_>,
+    batch: &Batch<'_>,
+    group: usize,
+    mut shards: Shards<'_>,
+    arena: &mut [f32],
+    scratches: &[Mutex<Aligned>],
+) {
+    each_stage(program, batch, group, arena, |tile, stage, blocks, parts| {
+        shards.reborrow().par_chunks(1).take(parts).enumerate().for_each(|(part, shard)| {
+            let blocks = schedule::share(blocks, part, parts);
+            tile.run(stage, blocks, &mut own(scratches), &mut shard.partial());
         });
-    }
+    });
+}
 
-    fn split_rows(&mut self, batch: &Batch<'_>) {
-        let (program, schedule) = (&self.program, &self.program.schedule);
-        let arena = Shared::new(&mut self.shared_arena);
-        for samples in schedule.tiles(0..batch.size) {
-            let tile = Tile { program, batch, samples, arena };
-            for stage in &schedule.stages {
-                let (shards, rows_of) = schedule.split_rows(tile.rows(stage));
-                let partials = partials(&mut self.gradients, &mut self.losses).take(shards);
-                partials.for_each(|(shard, mut partial)| {
-                    let scratch = &mut own(&self.workspaces).scratch;
-                    tile.run(stage, rows_of(shard), scratch, &mut partial);
-                });
-            }
+/// Calls `run` with each stage of each tile of a group, its blocks, and the parts that have any.
+fn each_stage(
+    program: &Program<'_>,
+    batch: &Batch<'_>,
+    group: usize,
+    arena: &mut [f32],
+    mut run: impl FnMut(&Tile<'_>, &[Op], usize, usize),
+) {
+    let (schedule, arena) = (&program.schedule, Shared::new(arena));
+    for samples in schedule.tiles(batch.size, group) {
+        let tile = Tile { program, batch, samples, arena };
+        for stage in &schedule.stages {
+            let blocks = tile.blocks(stage).count();
+            run(&tile, stage, blocks, schedule.parts.min(blocks));
         }
     }
 }
 
-/// Each shard's number and its part of the sums.
-fn partials<'a>(
+/// The sums of some shards.
+struct Shards<'a> {
     gradients: &'a mut [f32],
     losses: &'a mut [f64],
-) -> impl IndexedParallelIterator<Item = (usize, Partial<'a>)> {
-    let gradients = gradients.par_chunks_mut(gradients.len() / losses.len());
-    gradients.zip(losses).map(|(gradient, loss)| Partial { gradient, loss }).enumerate()
 }
 
-/// The current thread's workspace. No other thread asks for it, so the lock never waits.
-fn own(workspaces: &[Mutex<Workspace>]) -> MutexGuard<'_, Workspace> {
-    let thread = rayon::current_thread_index().expect("the engine runs in its pool");
-    workspaces[thread].lock().unwrap_or_else(PoisonError::into_inner)
+impl<'a> Shards<'a> {
+    fn new(gradients: &'a mut [f32], losses: &'a mut [f64]) -> Self {
+        Self { gradients, losses }
+    }
+
+    fn reborrow(&mut self) -> Shards<'_> {
+        Shards::new(self.gradients, self.losses)
+    }
+
+    fn chunks(self, shards: usize) -> impl Iterator<Item = Self> {
+        let values = self.gradients.len() / self.losses.len() * shards;
+        let chunks = self.gradients.chunks_mut(values).zip(self.losses.chunks_mut(shards));
+        chunks.map(|(gradients, losses)| Self { gradients, losses })
+    }
+
+    fn par_chunks(self, shards: usize) -> impl IndexedParallelIterator<Item = Self> {
+        let values = self.gradients.len() / self.losses.len() * shards;
+        let chunks = self.gradients.par_chunks_mut(values).zip(self.losses.par_chunks_mut(shards));
+        chunks.map(|(gradients, losses)| Self { gradients, losses })
+    }
+
+    /// Those of a single shard.
+    fn partial(self) -> Partial<'a> {
+        Partial { gradient: self.gradients, loss: &mut self.losses[0] }
+    }
+}
+
+/// The current thread's memory. No other thread asks for it, so the lock never waits.
+fn own(memory: &[Mutex<Aligned>]) -> MutexGuard<'_, Aligned> {
+    lock(&memory[rayon::current_thread_index().expect("the engine runs in its pool")])
+}
+
+fn lock(memory: &Mutex<Aligned>) -> MutexGuard<'_, Aligned> {
+    memory.lock().unwrap_or_else(PoisonError::into_inner)
 }

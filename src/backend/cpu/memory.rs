@@ -10,6 +10,10 @@ use bytemuck::Pod;
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
+/// A processor prefetches to the end of a page, and would take the lines of whatever lies there from
+/// the thread that uses them.
+const SPARE_LINES: usize = 64;
+
 /// Values that start on a cache line, so that no vector straddles two.
 pub(super) struct Aligned<T = f32> {
     lines: Vec<CacheLine>,
@@ -20,7 +24,7 @@ pub(super) struct Aligned<T = f32> {
 impl<T: Pod> Aligned<T> {
     pub fn zeroed(len: usize) -> Self {
         let lines = (len * size_of::<T>()).div_ceil(size_of::<CacheLine>());
-        let mut memory = Vec::with_capacity(lines);
+        let mut memory = Vec::with_capacity(lines + SPARE_LINES);
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(memory.spare_capacity_mut());
         memory.resize(lines, CacheLine([0; _]));

@@ -8,6 +8,7 @@ mod constants;
 mod engine;
 mod instruction_set;
 mod kernels;
+mod layout;
 mod memory;
 mod predictor;
 mod schedule;

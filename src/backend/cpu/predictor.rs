@@ -46,7 +46,12 @@ impl Predictor for CpuPredictor<'_> {
             transposed_weights: &[],
             dropout_key: 0,
         };
-        self.cpu.pool.install(|| self.engine.run(&batch));
+        // Waking a thread takes longer than a few small samples do.
+        if self.engine.is_one_task(batch.size) {
+            self.engine.run_here(&batch);
+        } else {
+            self.cpu.pool.install(|| self.engine.run(&batch));
+        }
         Ok(())
     }
 }

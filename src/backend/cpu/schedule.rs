@@ -1,46 +1,46 @@
 //! Cuts a batch into pieces of work.
 //!
 //! A *tile* is a few samples, with their rows stacked. It passes through the ops a *stage* at a
-//! time, and through a stage one *block* of rows at a time. A *shard* is a fixed share of the
-//! tiles, or of the blocks, with a gradient of its own. None of these depends on the number of
-//! threads, so neither does the order of any sum.
+//! time, and through a stage one *block* of rows at a time. The tiles fall into *groups*, and each
+//! stage's blocks into *parts*. A part of a group is a *shard*, with a gradient of its own. None
+//! of these depends on the number of threads, so neither does the order of any sum.
 
 use std::ops::Range;
 
+use super::kernels::WINDOW;
+use super::layout::Layout;
 use crate::plan::Packing;
 use crate::plan::ops::{Buffer, Op, Reach, Source};
 use crate::plan::placement::Placement;
 use crate::{Csr, Plan};
 
 /// A tile of this many values, with its weights, stays in a core's L2 cache.
-const TILE_VALUES: usize = 24 << 10;
-/// A larger sample than this would crowd the shared cache if each thread held its own.
+const TILE_VALUES: usize = 64 << 10;
+/// Larger samples than this crowd the shared cache if many threads each hold their own.
 const LARGE_SAMPLE_VALUES: usize = 512 << 10;
-/// A multiple of the rows of every register tile.
-const BLOCK_ROWS: usize = 192;
-const MAX_SHARDS: usize = 256;
+/// A few threads still may, up to this size. They then exchange no rows, which is slow between
+/// cores that share no cache.
+const HUGE_SAMPLE_VALUES: usize = 4 << 20;
+const GROUPS_OF_LARGE_SAMPLES: usize = 4;
+/// A batch of fewer samples than this leaves threads idle unless they share samples.
+const FEW_SAMPLES: usize = 8;
+/// A block is whole samples of at most so many rows in all, or so many rows of one sample.
+const BLOCK_ROWS: usize = 8 * WINDOW;
+/// Buffers start on a cache line.
+const LINE_VALUES: usize = 16;
+const MAX_SHARDS: usize = 128;
 /// Multiply-adds that are worth waking a thread for.
 const SHARD_WORK: usize = 1 << 20;
 /// Multiply-adds for each value of a shard's gradient that hide the cost of summing it.
 const SHARD_WORK_PER_WEIGHT: usize = 1000;
 
-/// What the shards divide among themselves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Split {
-    /// The batch: a thread runs whole tiles in an arena of its own.
-    Samples,
-    /// Each stage's blocks: all threads work on one tile, in one arena.
-    Rows,
-}
-
 pub(super) struct Schedule<'a> {
     /// Runs of ops within which no block reads a row that another block writes.
     pub stages: Vec<&'a [Op]>,
     pub tile_samples: usize,
-    pub split: Split,
-    pub shards: usize,
-    /// The sample, if products read it where the caller has it. A tile is then one sample.
-    pub in_place: Option<Buffer>,
+    pub groups: usize,
+    pub parts: usize,
+    pub layout: Layout,
     /// By buffer: whether only one stage uses it, row by row. It then exists a block at a time.
     transient: Vec<bool>,
     /// The other buffers, in values for each sample of a tile.
@@ -58,7 +58,7 @@ pub(super) enum Home {
 }
 
 impl<'a> Schedule<'a> {
-    /// `gradient` counts the values that each shard sums into.
+    /// `gradient` counts the values that each shard sums into: none for inference.
     pub fn new(
         plan: &Plan,
         ops: &'a [Op],
@@ -66,16 +66,18 @@ impl<'a> Schedule<'a> {
         batch_size: usize,
         gradient: usize,
     ) -> Self {
-        let in_place = sample_to_leave_in_place(ops);
+        let layout = Layout::new(plan, ops, packing);
+        let in_place = layout.in_place;
         let ops = if in_place.is_some() { &ops[1..] } else { ops };
         let stages = stages(ops);
         let transient = transient_buffers(plan, &stages);
         let stride = |buffer: Buffer, if_transient: bool| {
             let is_here = Some(buffer) != in_place && transient[buffer.id] == if_transient;
-            if is_here { packing.stride(buffer.columns) } else { 0 }
+            if is_here { layout.stride(buffer) } else { 0 }
         };
-        let arena =
-            Placement::new(stages.iter().copied(), |buffer| buffer.rows * stride(buffer, false));
+        let arena = Placement::new(stages.iter().copied(), |buffer| {
+            (buffer.rows * stride(buffer, false)).next_multiple_of(LINE_VALUES)
+        });
         let scratch = Placement::new(ops.chunks(1), |buffer| stride(buffer, true));
 
         let sample_values = (arena.size() + in_place.map_or(0, Buffer::elements)).max(1);
@@ -84,24 +86,29 @@ impl<'a> Schedule<'a> {
         let worthwhile_shards = |samples: usize| {
             let work = sample_work.saturating_mul(samples);
             // Two shards always pay, however large the weights.
-            let hidden = (work / (SHARD_WORK_PER_WEIGHT * gradient)).max(2);
+            let hidden = (work / (SHARD_WORK_PER_WEIGHT * gradient).max(1)).max(2);
             1 << (work / SHARD_WORK).min(hidden).clamp(1, MAX_SHARDS).ilog2()
         };
 
-        let blocks =
-            plan.buffers().iter().map(|buffer| buffer.rows / BLOCK_ROWS).max().unwrap_or(0);
-        let few_samples = batch_size < worthwhile_shards(1).min(blocks).min(8);
-        let (split, tile_samples, shards) = if sample_values > LARGE_SAMPLE_VALUES || few_samples {
-            let samples = (LARGE_SAMPLE_VALUES / sample_values).clamp(1, most_samples);
-            (Split::Rows, samples, worthwhile_shards(samples))
-        } else {
-            // Large weights leave the cache on every tile, so more samples must share the cost.
-            let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
-            let shards: usize = worthwhile_shards(batch_size).min(batch_size);
-            let samples = (values / sample_values).clamp(1, most_samples.div_ceil(shards));
-            (Split::Samples, samples, shards)
+        let most_groups = match sample_values {
+            ..=LARGE_SAMPLE_VALUES => worthwhile_shards(batch_size),
+            ..=HUGE_SAMPLE_VALUES => GROUPS_OF_LARGE_SAMPLES,
+            _ => 1,
         };
-        Self { stages, tile_samples, split, shards, in_place, transient, arena, scratch }
+        let groups = most_groups.min(batch_size);
+        // Parts cost inference nothing, and a later batch may be a single sample.
+        let has_parts =
+            sample_values > LARGE_SAMPLE_VALUES || batch_size < FEW_SAMPLES || gradient == 0;
+        let blocks = plan.buffers().iter().map(|buffer| buffer.rows / BLOCK_ROWS).max();
+        let parts =
+            if has_parts { worthwhile_shards(1).min(blocks.unwrap_or(0)).max(1) } else { 1 };
+
+        // Large weights leave the cache on every tile, so more samples must share the cost.
+        let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
+        let samples = (values / sample_values).clamp(1, most_samples.div_ceil(groups));
+        let in_block = (BLOCK_ROWS / plan.input().rows).clamp(1, samples);
+        let tile_samples = samples - samples % in_block;
+        Self { stages, tile_samples, groups, parts, layout, transient, arena, scratch }
     }
 
     pub fn arena_values(&self) -> usize {
@@ -121,50 +128,55 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// The tiles that make up some samples of a batch.
-    pub fn tiles(&self, samples: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-        pieces(samples, self.tile_samples)
-    }
-
-    /// How many shards take part in a stage of so many rows, and the rows of each.
-    pub fn split_rows(&self, rows: usize) -> (usize, impl Fn(usize) -> Range<usize> + use<>) {
-        let blocks = rows.div_ceil(BLOCK_ROWS);
-        let shards = self.shards.min(blocks);
-        (shards, move |shard| {
-            let blocks = share(blocks, shard, shards);
-            blocks.start * BLOCK_ROWS..rows.min(blocks.end * BLOCK_ROWS)
-        })
+    /// The samples of each tile in one group of a batch.
+    pub fn tiles(
+        &self,
+        batch_size: usize,
+        group: usize,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        let size = self.tile_samples;
+        share(batch_size.div_ceil(size), group, self.groups)
+            .map(move |tile| piece(tile, size, batch_size))
     }
 }
 
-/// The blocks that make up some rows of a stage.
-pub(super) fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    pieces(rows, BLOCK_ROWS)
+/// The blocks of one stage of a tile.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    pub samples: usize,
+    /// Of one sample.
+    pub rows: usize,
 }
 
-/// One of `shards` nearly equal shares of some items.
-pub(super) fn share(items: usize, shard: usize, shards: usize) -> Range<usize> {
-    items * shard / shards..items * (shard + 1) / shards
+impl Blocks {
+    pub fn count(self) -> usize {
+        match BLOCK_ROWS / self.rows {
+            0 => self.samples * self.rows.div_ceil(BLOCK_ROWS),
+            together => self.samples.div_ceil(together),
+        }
+    }
+
+    /// A block's samples, and its rows in each of them.
+    pub fn get(self, block: usize) -> (Range<usize>, Range<usize>) {
+        match BLOCK_ROWS / self.rows {
+            0 => {
+                let in_sample = self.rows.div_ceil(BLOCK_ROWS);
+                let sample = block / in_sample;
+                (sample..sample + 1, piece(block % in_sample, BLOCK_ROWS, self.rows))
+            }
+            together => (piece(block, together, self.samples), 0..self.rows),
+        }
+    }
 }
 
-pub(super) fn pieces(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
+/// One of `shares` nearly equal shares of some items.
+pub(super) fn share(items: usize, index: usize, shares: usize) -> Range<usize> {
+    items * index / shares..items * (index + 1) / shares
 }
 
-/// A left operand is read value by value and needs no padding, so a large sample that is nothing
-/// else is not worth copying. Its op, which comes first, is then left out.
-fn sample_to_leave_in_place(ops: &[Op]) -> Option<Buffer> {
-    let (&Op::Map { source: Source::Sample, output: sample, .. }, rest) = ops.split_first()? else {
-        return None;
-    };
-    let as_left_operand = |op: &Op| match *op {
-        Op::Map { source: Source::Product { input, window: None, .. }, .. }
-        | Op::WeightGradient { input, window: None, .. } => usize::from(input == sample),
-        _ => 0,
-    };
-    let uses = |op: &Op| op.buffers().filter(|&buffer| buffer == sample).count();
-    let is_large = sample.rows >= BLOCK_ROWS && sample.elements() >= TILE_VALUES;
-    (is_large && rest.iter().all(|op| uses(op) == as_left_operand(op))).then_some(sample)
+/// One of the pieces of `size` that some items are cut into.
+fn piece(index: usize, size: usize, items: usize) -> Range<usize> {
+    index * size..items.min((index + 1) * size)
 }
 
 fn stages(ops: &[Op]) -> Vec<&[Op]> {

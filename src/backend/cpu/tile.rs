@@ -7,7 +7,7 @@ use super::InstructionSet;
 use super::constants::Constants;
 use super::kernels::{self, Matrix, MatrixMut, Output, Taps};
 use super::memory::{Aligned, Shared};
-use super::schedule::{self, Home, Schedule};
+use super::schedule::{Blocks, Home, Schedule};
 use crate::plan::ops::{Buffer, Finish, Op, Source, Weight, Window};
 use crate::plan::{Packing, dropout};
 
@@ -50,22 +50,23 @@ pub(super) struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    /// The rows that a stage works through.
-    pub fn rows(&self, stage: &[Op]) -> usize {
-        self.samples.len() * stage[0].subject().rows
+    pub fn blocks(&self, stage: &[Op]) -> Blocks {
+        Blocks { samples: self.samples.len(), rows: stage[0].subject().rows }
     }
 
-    /// Calls that overlap in time must be for the same stage and for different rows.
+    /// Calls that overlap in time must be for the same stage and for different blocks.
     pub fn run(
         &self,
         stage: &[Op],
-        rows: Range<usize>,
+        blocks: Range<usize>,
         scratch: &mut [f32],
         partial: &mut Partial<'_>,
     ) {
-        let scratch = Shared::new(scratch);
-        for rows in schedule::blocks(rows) {
-            let block = Block { tile: self, rows, scratch };
+        let (scratch, all) = (Shared::new(scratch), self.blocks(stage));
+        for (samples, in_sample) in blocks.map(|block| all.get(block)) {
+            let first = samples.start * all.rows + in_sample.start;
+            let rows = first..first + samples.len() * in_sample.len();
+            let block = Block { tile: self, samples, in_sample, rows, scratch };
             stage.iter().for_each(|op| block.run(op, partial));
         }
     }
@@ -73,7 +74,10 @@ impl Tile<'_> {
 
 struct Block<'a> {
     tile: &'a Tile<'a>,
-    /// Rows of the tile.
+    /// Positions in the tile.
+    samples: Range<usize>,
+    /// The block's rows in each of those samples, and among the tile's rows.
+    in_sample: Range<usize>,
     rows: Range<usize>,
     scratch: Shared<'a>,
 }
@@ -94,7 +98,7 @@ impl Block<'_> {
             Op::Map { source, finish, output } => self.map(source, finish, output),
             Op::Flatten { input, output } => {
                 let mut flat = self.write(output);
-                for run in self.runs(output) {
+                for run in self.runs() {
                     let flat = flat.row(run.in_block.start);
                     flat[output.columns..].fill(0.0);
                     let flat = &mut flat[..output.columns];
@@ -103,7 +107,7 @@ impl Block<'_> {
             }
             Op::Dropout { buffer, probability, stream } => {
                 let mut values = self.write(buffer);
-                for run in self.runs(buffer) {
+                for run in self.runs() {
                     let position = (samples.start + run.sample) as u32;
                     let key =
                         |row| dropout::row_key(batch.dropout_key, stream, position, row as u32);
@@ -113,7 +117,7 @@ impl Block<'_> {
             }
             Op::Loss { loss, prediction } => {
                 let mut values = self.write(prediction);
-                for run in self.runs(prediction) {
+                for run in self.runs() {
                     let targets = self.of_sample(batch.targets, prediction, &run);
                     let (values, weights) =
                         (values.rows(run.in_block), &batch.row_weights[run.in_sample]);
@@ -165,11 +169,16 @@ impl Block<'_> {
                     && matches!(program.schedule.home(buffer), Home::Arena(_));
                 cpu.run(kernels::Product { input, taps, weights, output, prefetch });
             }
-            Source::Sample => self.runs(buffer).for_each(|run| {
+            Source::Sample => self.runs().for_each(|run| {
                 let flat = self.of_sample(batch.inputs, buffer, &run);
-                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
+                let output = output.rows(run.in_block);
+                if output.matrix.stride == buffer.columns {
+                    output.matrix.values.copy_from_slice(&flat[..output.matrix.values.len()]);
+                } else {
+                    cpu.run(kernels::Unflatten { flat, output });
+                }
             }),
-            Source::SamplePart { offset } => self.runs(buffer).for_each(|run| {
+            Source::SamplePart { offset } => self.runs().for_each(|run| {
                 let sample = &batch.inputs[self.sample_of(&run) * program.sample_values..];
                 let flat = &sample[offset + run.in_sample.start * buffer.columns..];
                 cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
@@ -181,58 +190,57 @@ impl Block<'_> {
                 right: self.read(right),
                 output,
             }),
-            Source::Extreme { function, support, input } => self.runs(buffer).for_each(|run| {
+            Source::Extreme { function, support, input } => self.runs().for_each(|run| {
                 let (pattern, input) =
                     (program.constants.supports[support].csr, self.read_sample(input, run.sample));
                 let (rows, output) = (run.in_sample, output.rows(run.in_block));
                 cpu.run(kernels::Extreme { function, pattern, rows, input, output });
             }),
-            Source::Unflatten { input } => self.runs(buffer).for_each(|run| {
+            Source::Unflatten { input } => self.runs().for_each(|run| {
                 let flat = &self.read_sample(input, run.sample).row(0)
                     [run.in_sample.start * buffer.columns..];
                 cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
             }),
-            Source::Propagate { support, input } => self.runs(buffer).for_each(|run| {
+            Source::Propagate { support, input } => {
                 let matrix = &program.constants.supports[support];
-                let (input, output) =
-                    (self.read_sample(input, run.sample), output.rows(run.in_block));
-                match matrix.dense_rows(run.in_sample.clone()) {
-                    Some(left) => cpu.run(kernels::Product {
-                        input: left,
-                        taps: None,
-                        weights: input.values,
-                        output,
-                        prefetch: false,
+                let (samples, rows) = (self.samples.len(), self.in_sample.clone());
+                match matrix.dense_rows(rows.clone()).filter(|_| output.matrix.stride > 1) {
+                    Some(left) => self.runs().for_each(|run| {
+                        let weights = self.read_sample(input, run.sample).values;
+                        let (taps, output) = (None, output.rows(run.in_block));
+                        cpu.run(kernels::Product {
+                            input: left,
+                            taps,
+                            weights,
+                            output,
+                            prefetch: false,
+                        });
                     }),
                     None => {
-                        cpu.run(kernels::Propagate { matrix, rows: run.in_sample, input, output })
+                        let input = self.read_samples(input);
+                        cpu.run(kernels::Propagate { matrix, samples, rows, input, output });
                     }
                 }
-            }),
-            Source::SumRows { input, group, scale } => self.runs(buffer).for_each(|run| {
+            }
+            Source::SumRows { input, group, scale } => self.runs().for_each(|run| {
                 let rows = run.in_sample.start * group..input.rows.min(run.in_sample.end * group);
                 let input = self.read_sample(input, run.sample).rows(rows);
-                cpu.run(kernels::SumRows {
-                    input,
-                    group,
-                    scale,
-                    output: output.rows(run.in_block),
-                });
+                let output = output.rows(run.in_block);
+                cpu.run(kernels::SumRows { input, group, scale, output });
             }),
-            Source::RepeatRow { input, scale } => self.runs(buffer).for_each(|run| {
-                let input = self.read_sample(input, run.sample);
-                cpu.run(kernels::RepeatRow { input, scale, output: output.rows(run.in_block) });
-            }),
+            Source::RepeatRow { input, scale } => {
+                cpu.run(kernels::RepeatRow { input: self.read_samples(input), scale, output });
+            }
         }
     }
 
     /// Cuts the block where one sample ends and the next begins.
-    fn runs(&self, buffer: Buffer) -> impl Iterator<Item = Run> {
-        let Range { start, end } = self.rows;
-        (start / buffer.rows..end.div_ceil(buffer.rows)).map(move |sample| {
-            let first = sample * buffer.rows;
-            let (from, to) = (start.max(first), end.min(first + buffer.rows));
-            Run { sample, in_sample: from - first..to - first, in_block: from - start..to - start }
+    fn runs(&self) -> impl Iterator<Item = Run> {
+        let rows = self.in_sample.len();
+        self.samples.clone().enumerate().map(move |(index, sample)| Run {
+            sample,
+            in_sample: self.in_sample.clone(),
+            in_block: index * rows..(index + 1) * rows,
         })
     }
 
@@ -254,17 +262,20 @@ impl Block<'_> {
         window: Option<Window>,
         transposed: bool,
     ) -> (Matrix<'_>, Option<Taps<'_>>) {
-        if self.tile.program.schedule.in_place == Some(input) {
-            let run = self.runs(input).next().expect("a block has rows");
-            let values = self.of_sample(self.tile.batch.inputs, input, &run);
-            return (Matrix::new(values, input.columns, input.columns).rows(run.in_block), None);
-        }
-        let Some(window) = window else { return (self.read(input), None) };
+        let rows = window.map_or(self.rows.clone(), |_| 0..self.tile.samples.len() * input.rows);
+        let matrix = if self.tile.program.schedule.layout.in_place == Some(input) {
+            let run = self.runs().next().expect("a block has rows");
+            let values = &self.tile.batch.inputs[self.sample_of(&run) * input.elements()..];
+            Matrix::new(values, input.columns, input.columns).rows(rows)
+        } else {
+            self.read_rows(input, rows)
+        };
+        let Some(window) = window else { return (matrix, None) };
         let count = window.size.pow(2);
         let table = self.tile.program.constants.neighbours(window, transposed);
         let taps =
             Taps { count, neighbours: &table[self.rows.start * count..self.rows.end * count] };
-        (self.read_rows(input, 0..self.tile.samples.len() * input.rows), Some(taps))
+        (matrix, Some(taps))
     }
 
     fn span(&self, weight: Weight) -> Range<usize> {
@@ -281,6 +292,12 @@ impl Block<'_> {
         self.read_rows(buffer, sample * buffer.rows..(sample + 1) * buffer.rows)
     }
 
+    /// All rows of the block's samples.
+    fn read_samples(&self, buffer: Buffer) -> Matrix<'_> {
+        self.read_rows(buffer, self.samples.start * buffer.rows..self.samples.end * buffer.rows)
+    }
+
+    #[inline(always)]
     fn read_rows(&self, buffer: Buffer, rows: Range<usize>) -> Matrix<'_> {
         let (memory, part, stride) = self.locate(buffer, &rows);
         // SAFETY: no op reads its own output through this, and buffers that live at once lie
@@ -290,6 +307,7 @@ impl Block<'_> {
         Matrix { values, height: rows.len(), columns: buffer.columns, stride }
     }
 
+    #[inline(always)]
     fn write(&self, buffer: Buffer) -> MatrixMut<'_> {
         let (memory, part, stride) = self.locate(buffer, &self.rows);
         // SAFETY: an op has one output, which lies apart from its operands. No other block of
@@ -298,8 +316,9 @@ impl Block<'_> {
         MatrixMut { values, height: self.rows.len(), columns: buffer.columns, stride }
     }
 
+    #[inline(always)]
     fn locate(&self, buffer: Buffer, rows: &Range<usize>) -> (Shared<'_>, Range<usize>, usize) {
-        let stride = self.tile.program.packing.stride(buffer.columns);
+        let stride = self.tile.program.schedule.layout.stride(buffer);
         let (memory, start) = match self.tile.program.schedule.home(buffer) {
             Home::Arena(offset) => (self.tile.arena, offset + rows.start * stride),
             Home::Scratch(offset) => (self.scratch, offset),

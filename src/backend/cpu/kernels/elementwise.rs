@@ -36,11 +36,12 @@ pub struct Extreme<'a> {
 /// cleared.
 #[inline(always)]
 fn store_each<S: Simd>(simd: S, mut output: Output<'_>, vector: impl Fn(usize, usize) -> S::f32s) {
-    let columns = output.matrix.columns;
+    let (height, columns) = (output.matrix.height, output.matrix.columns);
     for column in (0..columns).step_by(S::F32_LANES) {
         let mask = first_lanes(simd, columns - column);
-        for row in 0..output.matrix.height {
-            output.store(simd, row, column, [[simd.and_f32s(vector(row, column), mask)]]);
+        let mut sink = output.panel(simd, column);
+        for row in 0..height {
+            sink.store(row, 1.0, [simd.and_f32s(vector(row, column), mask)]);
         }
     }
 }
@@ -48,11 +49,18 @@ fn store_each<S: Simd>(simd: S, mut output: Output<'_>, vector: impl Fn(usize, u
 /// A vector with all bits set in its first `count` lanes.
 #[inline(always)]
 pub fn first_lanes<S: Simd>(simd: S, count: usize) -> S::f32s {
-    let mut mask = [simd.splat_f32s(0.0)];
-    for (lane, bits) in bytemuck::cast_slice_mut(&mut mask).iter_mut().enumerate() {
-        *bits = if lane < count { u32::MAX } else { 0 };
+    from_lanes(simd, count, |_| f32::from_bits(u32::MAX))
+}
+
+/// A vector with `value(lane)` in its first `count` lanes, and zero in the rest.
+#[inline(always)]
+pub fn from_lanes<S: Simd>(simd: S, count: usize, value: impl Fn(usize) -> f32) -> S::f32s {
+    let mut vector = [simd.splat_f32s(0.0)];
+    let lanes: &mut [f32] = bytemuck::cast_slice_mut(&mut vector);
+    for lane in 0..count.min(S::F32_LANES) {
+        lanes[lane] = value(lane);
     }
-    mask[0]
+    vector[0]
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::strided::Strided;
+use super::strided::{Layout, Rows, Strided};
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
@@ -31,6 +31,23 @@ pub struct Taps<'a> {
     pub neighbours: &'a [u32],
 }
 
+impl<'a> Taps<'a> {
+    #[inline(always)]
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        Self {
+            neighbours: &self.neighbours[rows.start * self.count..rows.end * self.count],
+            ..self
+        }
+    }
+
+    /// For each output row, the input rows under `M` taps from `first` on.
+    #[inline(always)]
+    pub fn of_each_row<const M: usize>(self, first: usize) -> Strided<u32, M, &'a [f32]> {
+        let layout = Layout::of::<u32>(first, self.count, self.neighbours.len() / self.count);
+        Strided::new(bytemuck::cast_slice(self.neighbours), layout)
+    }
+}
+
 impl<'a> Matrix<'a> {
     /// As many rows as the values hold.
     pub fn new(values: &'a [f32], columns: usize, stride: usize) -> Self {
@@ -48,15 +65,16 @@ impl<'a> Matrix<'a> {
         Self { values, height: rows.len(), ..self }
     }
 
-    /// `N` vectors from `column` on, of `count` rows from `row` on.
+    /// Each row's values, without its padding.
     #[inline(always)]
-    pub fn panel<S: Simd, const N: usize>(
-        self,
-        row: usize,
-        count: usize,
-        column: usize,
-    ) -> Strided<S::f32s, N, &'a [f32]> {
-        Strided::new(self.values, row * self.stride + column, self.stride, count)
+    pub fn unpadded(self) -> Rows<'a> {
+        Rows::new(self.values, self.columns, self.stride, self.height)
+    }
+
+    /// `N` vectors of each row, from `column` on.
+    #[inline(always)]
+    pub fn panel<S: Simd, const N: usize>(self, column: usize) -> Strided<S::f32s, N, &'a [f32]> {
+        Strided::new(self.values, Layout::of::<S::f32s>(column, self.stride, self.height))
     }
 
     /// `N` vectors of a row, from `column` on.
@@ -70,16 +88,6 @@ impl<'a> MatrixMut<'a> {
     /// As many rows as the values hold.
     pub fn new(values: &'a mut [f32], columns: usize, stride: usize) -> Self {
         Self { height: values.len() / stride, values, columns, stride }
-    }
-
-    #[inline(always)]
-    pub fn panel<S: Simd, const N: usize>(
-        &mut self,
-        row: usize,
-        count: usize,
-        column: usize,
-    ) -> Strided<S::f32s, N, &mut [f32]> {
-        Strided::new_mut(self.values, row * self.stride + column, self.stride, count)
     }
 
     #[inline(always)]
@@ -104,30 +112,4 @@ pub fn vectors<S: Simd, const N: usize>(values: &[f32], start: usize) -> &[S::f3
 pub fn vectors_mut<S: Simd, const N: usize>(values: &mut [f32], start: usize) -> &mut [S::f32s; N] {
     let (vectors, _) = S::as_mut_simd_f32s(&mut values[start..start + N * S::F32_LANES]);
     vectors.try_into().expect("the slice is N vectors long")
-}
-
-/// A kernel that works down all rows on a panel of a few vectors, which it keeps in registers.
-pub trait Panels {
-    fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize);
-
-    /// Covers a row of `columns` values with panels of `widest` vectors, 4 or 2, and one for the
-    /// rest. A panel of one vector is slow, so three are never cut into two and one.
-    #[inline(always)]
-    fn all_panels<S: Simd>(&mut self, simd: S, columns: usize, widest: usize) {
-        let (mut done, vectors) = (0, columns.div_ceil(S::F32_LANES));
-        while done < vectors {
-            let width = match vectors - done {
-                left @ 1..=3 => left,
-                5 => 2,
-                _ => widest,
-            };
-            match width {
-                1 => self.panel::<S, 1>(simd, done * S::F32_LANES),
-                2 => self.panel::<S, 2>(simd, done * S::F32_LANES),
-                4 if widest == 4 => self.panel::<S, 4>(simd, done * S::F32_LANES),
-                _ => self.panel::<S, 3>(simd, done * S::F32_LANES),
-            }
-            done += width;
-        }
-    }
 }

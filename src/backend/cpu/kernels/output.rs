@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::matrix::{Matrix, MatrixMut, vectors};
+use super::matrix::{Matrix, MatrixMut};
+use super::strided::{Layout, Strided};
 use crate::plan::ops::Activation;
 
 pub struct Output<'a> {
     pub matrix: MatrixMut<'a>,
     pub bias: Option<&'a [f32]>,
-    /// The rows to add, and the factor on them.
+    /// The rows to add, laid out as the matrix is, and the factor on them.
     pub addend: Option<(Matrix<'a>, f32)>,
     pub activation: Activation,
 }
@@ -30,37 +31,72 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// `N` vectors of each row, from `column` on.
+    #[inline(always)]
+    pub fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) -> Sink<'_, S, N> {
+        let layout = Layout::of::<S::f32s>(column, self.matrix.stride, self.matrix.height);
+        self.sink(simd, column, S::F32_LANES, layout)
+    }
+
+    /// The vectors that `layout` picks. They start at `column`, and lie `columns_apart`.
+    #[inline(always)]
+    pub fn sink<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        column: usize,
+        columns_apart: usize,
+        layout: Layout,
+    ) -> Sink<'_, S, N> {
+        let in_bias = Layout { start: column, step: 0, across: columns_apart, count: 1 };
+        Sink {
+            simd,
+            bias: self.bias.map(|bias| Strided::new(bias, in_bias)),
+            addend: self.addend.map(|(addend, scale)| (Strided::new(addend.values, layout), scale)),
+            values: Strided::new_mut(self.matrix.values, layout),
+            activation: self.activation,
+        }
+    }
+}
+
+/// A panel of an output. Sums start from its bias and addend, which then cost no addition.
+pub struct Sink<'a, S: Simd, const N: usize> {
+    simd: S,
+    bias: Option<Strided<S::f32s, N, &'a [f32]>>,
+    addend: Option<(Strided<S::f32s, N, &'a [f32]>, f32)>,
+    pub values: Strided<S::f32s, N, &'a mut [f32]>,
+    activation: Activation,
+}
+
+impl<S: Simd, const N: usize> Sink<'_, S, N> {
     /// Whether values are stored as they are.
+    #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.bias.is_none() && self.addend.is_none() && self.activation == Activation::Identity
     }
 
-    /// Finishes and stores `M` rows of `N` vectors, whose first value is at `row` and `column`.
+    /// What the sums of `M` rows start from.
     #[inline(always)]
-    pub fn store<S: Simd, const M: usize, const N: usize>(
-        &mut self,
-        simd: S,
-        row: usize,
-        column: usize,
-        mut tile: [[S::f32s; N]; M],
-    ) {
+    pub fn start<const M: usize>(&self, row: usize) -> [[S::f32s; N]; M] {
+        let simd = self.simd;
+        let mut tile = [[simd.splat_f32s(0.0); N]; M];
         if let Some(bias) = self.bias {
-            let bias = vectors::<S, N>(bias, column);
-            update(
-                &mut tile,
-                #[inline(always)]
-                |value, _, n| simd.add_f32s(value, bias[n]),
-            );
+            tile = [bias.get(0); M];
         }
         if let Some((addend, scale)) = self.addend {
-            let (addend, scale) = (addend.panel::<S, N>(row, M, column), simd.splat_f32s(scale));
+            let (addend, scale) = (addend.part(row, M), simd.splat_f32s(scale));
             update(
                 &mut tile,
                 #[inline(always)]
-                |value, m, n| simd.mul_add_e_f32s(scale, addend[m][n], value),
+                |value, m, n| simd.mul_add_e_f32s(scale, addend.get_item(m, n), value),
             );
         }
-        let mut output = self.matrix.panel::<S, N>(row, M, column);
+        tile
+    }
+
+    /// Activates and stores the sums of `M` rows.
+    #[inline(always)]
+    pub fn finish<const M: usize>(&mut self, row: usize, mut tile: [[S::f32s; N]; M]) {
+        let (simd, mut output) = (self.simd, self.values.part(row, M));
         match self.activation {
             Activation::Identity => {}
             // As integers, all negative numbers lie at or below −∞, and every NaN above it.
@@ -72,11 +108,46 @@ impl<'a> Output<'a> {
             Activation::ReluBackward => update(
                 &mut tile,
                 #[inline(always)]
-                |value, m, n| keep_above(simd, output[m][n], 0.0, value),
+                |value, m, n| keep_above(simd, output.get_item(m, n), 0.0, value),
             ),
         }
         for (m, values) in tile.into_iter().enumerate() {
-            output[m] = values;
+            output.set(m, values);
+        }
+    }
+
+    /// Stores a row whose source is `scale` × `values`.
+    #[inline(always)]
+    pub fn store(&mut self, row: usize, scale: f32, values: [S::f32s; N]) {
+        let (simd, mut tile) = (self.simd, self.start::<1>(row));
+        update(
+            &mut tile,
+            #[inline(always)]
+            |start, _, n| simd.mul_add_e_f32s(simd.splat_f32s(scale), values[n], start),
+        );
+        self.finish(row, tile);
+    }
+
+    /// Stores `scale` × `values(item)` for each item, from the first row on.
+    #[inline(always)]
+    pub fn store_each<T>(
+        &mut self,
+        scale: f32,
+        items: impl Iterator<Item = T>,
+        values: impl Fn(T) -> [S::f32s; N],
+    ) {
+        if self.is_plain() {
+            for (row, item) in items.enumerate() {
+                let mut values = values(item);
+                for value in &mut values {
+                    *value = self.simd.mul_f32s(*value, self.simd.splat_f32s(scale));
+                }
+                self.values.set(row, values);
+            }
+        } else {
+            for (row, item) in items.enumerate() {
+                self.store(row, scale, values(item));
+            }
         }
     }
 }

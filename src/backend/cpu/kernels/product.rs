@@ -2,10 +2,11 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::matrix::{Matrix, Panels, Taps};
+use super::matrix::{Matrix, Taps};
 use super::output::Output;
-use super::register_tile::{Tiles, add_outer_product, widest_panel};
-use super::strided::Strided;
+use super::panels::Panels;
+use super::register_tile::{Tiles, add_product, widest_panel};
+use super::strided::{Layout, Strided};
 
 pub struct Product<'a> {
     pub input: Matrix<'a>,
@@ -30,56 +31,103 @@ impl WithSimd for Product<'_> {
 impl Panels for Product<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
-        self.all_tiles::<S, N>(simd, self.output.matrix.height, column);
+        let height = self.output.matrix.height;
+        match self.taps {
+            None => Dense(self).all_tiles::<S, N>(simd, height, column),
+            Some(taps) => Convolution(self, taps).all_tiles::<S, N>(simd, height, column),
+        }
     }
 }
 
-impl Tiles for Product<'_> {
+struct Dense<'k, 'a>(&'k mut Product<'a>);
+
+impl Tiles for Dense<'_, '_> {
     #[inline(always)]
-    fn tile<S: Simd, const M: usize, const N: usize>(
+    fn tiles<S: Simd, const M: usize, const N: usize>(
         &mut self,
         simd: S,
         row: usize,
+        count: usize,
         column: usize,
     ) {
-        if self.prefetch {
-            let height = self.output.matrix.height;
-            let output = self.output.matrix.panel::<S, N>(row, M, column);
-            (height..height + M).for_each(|row| output.prefetch(row, 0));
-        }
-        let mut sums = [[simd.splat_f32s(0.0); N]; M];
-        match self.taps {
-            None => self.add_tap(simd, &mut sums, 0, column, |offset| row + offset),
-            Some(Taps { count, neighbours }) => {
-                let neighbours = &neighbours[row * count..][..M * count];
-                for tap in 0..count {
-                    let input_row = |offset: usize| neighbours[offset * count + tap] as usize;
-                    self.add_tap(simd, &mut sums, tap, column, input_row);
-                }
-            }
-        }
-        self.output.store(simd, row, column, sums);
+        let (input, weights) = (self.0.input.unpadded(), self.0.weights::<S, N>(1, column));
+        self.0.each_tile::<S, M, N>(
+            simd,
+            row,
+            count,
+            column,
+            #[inline(always)]
+            |row, sums| {
+                add_product(simd, sums, input.part(row, M).columns(|offset| offset), weights);
+            },
+        );
     }
 }
 
-impl Product<'_> {
+struct Convolution<'k, 'a>(&'k mut Product<'a>, Taps<'a>);
+
+impl Tiles for Convolution<'_, '_> {
     #[inline(always)]
-    fn add_tap<S: Simd, const M: usize, const N: usize>(
-        &self,
+    fn tiles<S: Simd, const M: usize, const N: usize>(
+        &mut self,
         simd: S,
-        sums: &mut [[S::f32s; N]; M],
-        tap: usize,
+        row: usize,
+        count: usize,
         column: usize,
-        input_row: impl Fn(usize) -> usize,
     ) {
-        let (depth, stride) = (self.input.columns, self.output.matrix.stride);
-        let mut rows = [&[][..]; M];
-        for (offset, row) in rows.iter_mut().enumerate() {
-            *row = &self.input.values[input_row(offset) * self.input.stride..][..depth];
-        }
-        let weights = Strided::new(self.weights, tap * depth * stride + column, stride, depth);
-        for k in 0..depth {
-            add_outer_product(simd, sums, |offset| rows[offset][k], weights[k]);
+        let Taps { count: taps, neighbours } = self.1;
+        let (input, depth) = (self.0.input.unpadded(), self.0.input.columns);
+        let weights = self.0.weights::<S, N>(taps, column);
+        self.0.each_tile::<S, M, N>(
+            simd,
+            row,
+            count,
+            column,
+            #[inline(always)]
+            |row, sums| {
+                let mut of_row = [&[][..]; M];
+                for (offset, of_row) in of_row.iter_mut().enumerate() {
+                    *of_row = &neighbours[(row + offset) * taps..][..taps];
+                }
+                for tap in 0..taps {
+                    let left = input.columns(|offset| of_row[offset][tap] as usize);
+                    add_product(simd, sums, left, weights.part(tap * depth, depth));
+                }
+            },
+        );
+    }
+}
+
+impl<'a> Product<'a> {
+    #[inline(always)]
+    fn weights<S: Simd, const N: usize>(
+        &self,
+        taps: usize,
+        column: usize,
+    ) -> Strided<S::f32s, N, &'a [f32]> {
+        let rows = taps * self.input.columns;
+        Strided::new(self.weights, Layout::of::<S::f32s>(column, self.output.matrix.stride, rows))
+    }
+
+    /// Starts each tile, has `add` add its products, and stores it.
+    #[inline(always)]
+    fn each_tile<S: Simd, const M: usize, const N: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        count: usize,
+        column: usize,
+        add: impl Fn(usize, &mut [[S::f32s; N]; M]),
+    ) {
+        let (prefetch, height) = (self.prefetch, self.output.matrix.height);
+        let mut sink = self.output.panel::<S, N>(simd, column);
+        for row in (0..count).map(|tile| first + tile * M) {
+            if prefetch {
+                (0..M).for_each(|offset| sink.values.prefetch(height + row + offset, 0));
+            }
+            let mut sums = sink.start(row);
+            add(row, &mut sums);
+            sink.finish(row, sums);
         }
     }
 }

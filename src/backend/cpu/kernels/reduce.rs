@@ -2,8 +2,10 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::matrix::{Matrix, Panels, vectors_mut};
+use super::matrix::{Matrix, vectors_mut};
 use super::output::Output;
+use super::panels::Panels;
+use super::strided::Strided;
 
 pub struct SumRows<'a> {
     pub input: Matrix<'a>,
@@ -19,6 +21,7 @@ pub struct BiasGradient<'a> {
 }
 
 pub struct RepeatRow<'a> {
+    /// A row for each sample of the output.
     pub input: Matrix<'a>,
     pub scale: f32,
     pub output: Output<'a>,
@@ -26,42 +29,39 @@ pub struct RepeatRow<'a> {
 
 /// Even and odd rows have sums of their own, which hides the latency of an addition.
 #[inline(always)]
-fn column_sums<S: Simd, const N: usize>(simd: S, input: Matrix<'_>, column: usize) -> [S::f32s; N] {
+fn column_sums<S: Simd, const N: usize>(
+    simd: S,
+    input: Strided<S::f32s, N, &[f32]>,
+    rows: usize,
+) -> [S::f32s; N] {
     let [mut even, mut odd] = [[simd.splat_f32s(0.0); N]; 2];
-    for pair in 0..input.height / 2 {
-        add(simd, &mut even, input.vectors::<S, N>(2 * pair, column));
-        add(simd, &mut odd, input.vectors::<S, N>(2 * pair + 1, column));
+    for pair in 0..rows / 2 {
+        add(simd, &mut even, input.get(2 * pair));
+        add(simd, &mut odd, input.get(2 * pair + 1));
     }
-    if input.height % 2 == 1 {
-        add(simd, &mut even, input.vectors::<S, N>(input.height - 1, column));
+    if rows % 2 == 1 {
+        add(simd, &mut even, input.get(rows - 1));
     }
-    add(simd, &mut even, &odd);
+    add(simd, &mut even, odd);
     even
 }
 
 #[inline(always)]
-fn add<S: Simd, const N: usize>(simd: S, sums: &mut [S::f32s; N], values: &[S::f32s; N]) {
-    for (sum, &value) in sums.iter_mut().zip(values) {
+pub fn add<S: Simd, const N: usize>(simd: S, sums: &mut [S::f32s; N], values: [S::f32s; N]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
         *sum = simd.add_f32s(*sum, value);
     }
-}
-
-#[inline(always)]
-fn scaled<S: Simd, const N: usize>(simd: S, mut values: [S::f32s; N], scale: f32) -> [S::f32s; N] {
-    for value in &mut values {
-        *value = simd.mul_f32s(*value, simd.splat_f32s(scale));
-    }
-    values
 }
 
 impl Panels for SumRows<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
-        for row in 0..self.output.matrix.height {
-            let group =
-                self.input.rows(row * self.group..self.input.height.min((row + 1) * self.group));
-            let sums = column_sums::<S, N>(simd, group, column);
-            self.output.store(simd, row, column, [scaled(simd, sums, self.scale)]);
+        let (input, height) = (self.input.panel::<S, N>(column), self.output.matrix.height);
+        let mut sink = self.output.panel(simd, column);
+        for row in 0..height {
+            let rows = self.group.min(self.input.height - row * self.group);
+            let sums = column_sums(simd, input.part(row * self.group, rows), rows);
+            sink.store(row, self.scale, sums);
         }
     }
 }
@@ -69,20 +69,21 @@ impl Panels for SumRows<'_> {
 impl Panels for BiasGradient<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
-        add(
-            simd,
-            vectors_mut::<S, N>(self.sums, column),
-            &column_sums(simd, self.gradient, column),
-        );
+        let sums = column_sums(simd, self.gradient.panel::<S, N>(column), self.gradient.height);
+        add(simd, vectors_mut::<S, N>(self.sums, column), sums);
     }
 }
 
 impl Panels for RepeatRow<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
-        let values = scaled(simd, *self.input.vectors::<S, N>(0, column), self.scale);
-        for row in 0..self.output.matrix.height {
-            self.output.store(simd, row, column, [values]);
+        let (scale, repeats) = (self.scale, self.output.matrix.height / self.input.height);
+        let mut sink = self.output.panel(simd, column);
+        for sample in 0..self.input.height {
+            let values = *self.input.vectors::<S, N>(sample, column);
+            for row in sample * repeats..(sample + 1) * repeats {
+                sink.store(row, scale, values);
+            }
         }
     }
 }

@@ -3,7 +3,12 @@
 //! Each step loads `N` vectors and broadcasts `M` values for `M · N` multiply-adds. Eight or more
 //! sums hide the latency of two FMA units.
 
+use std::ops::Range;
+
 use pulp::Simd;
+
+use super::panels::apart;
+use super::strided::Strided;
 
 /// `sums[m] += left[m] · right`.
 #[inline(always)]
@@ -21,6 +26,21 @@ pub fn add_outer_product<S: Simd, const M: usize, const N: usize>(
     }
 }
 
+/// `sums[m] += Σₖ left[k][m] · right[k]`.
+#[inline(always)]
+pub fn add_product<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    sums: &mut [[S::f32s; N]; M],
+    left: Strided<f32, M, &[f32]>,
+    right: Strided<S::f32s, N, &[f32]>,
+) {
+    right.zip(
+        left,
+        #[inline(always)]
+        |right, left| add_outer_product(simd, sums, |m| left.get_item(0, m), right),
+    );
+}
+
 /// The widest panel whose tile of six rows fits the registers.
 pub const fn widest_panel<S: Simd>() -> usize {
     if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
@@ -28,34 +48,52 @@ pub const fn widest_panel<S: Simd>() -> usize {
 
 /// A kernel whose results form register tiles.
 pub trait Tiles {
-    fn tile<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, row: usize, column: usize);
+    /// Computes `count` tiles, from `row` on.
+    fn tiles<S: Simd, const M: usize, const N: usize>(
+        &mut self,
+        simd: S,
+        row: usize,
+        count: usize,
+        column: usize,
+    );
 
     /// Covers a panel of `height` rows with the tallest tiles that fit.
     #[inline(always)]
     fn all_tiles<S: Simd, const N: usize>(&mut self, simd: S, height: usize, column: usize) {
-        let mut row = 0;
-        while N == 1 && row + 8 <= height {
-            self.tile::<S, 8, N>(simd, row, column);
-            row += 8;
-        }
-        if N > widest_panel::<S>() {
-            while row + 3 <= height {
-                self.tile::<S, 3, N>(simd, row, column);
-                row += 3;
-            }
-        } else {
+        let mut rows = 0..height;
+        if N == 1 {
+            cover::<S, 8, N>(self, simd, &mut rows, column);
+        } else if N <= widest_panel::<S>() {
             // Eight rows are faster as four and four than as six and two.
-            while N > 1 && row + 6 <= height && row + 8 != height {
-                self.tile::<S, 6, N>(simd, row, column);
-                row += 6;
-            }
-            while row + 4 <= height {
-                self.tile::<S, 4, N>(simd, row, column);
-                row += 4;
-            }
+            rows.end -= if height > 6 && height % 6 == 2 { 8 } else { 0 };
+            cover::<S, 6, N>(self, simd, &mut rows, column);
+            rows.end = height;
         }
-        for row in row..height {
-            self.tile::<S, 1, N>(simd, row, column);
+        if N <= widest_panel::<S>() {
+            cover::<S, 4, N>(self, simd, &mut rows, column);
+        } else if N == 3 {
+            cover::<S, 3, N>(self, simd, &mut rows, column);
         }
+        cover::<S, 2, N>(self, simd, &mut rows, column);
+        cover::<S, 1, N>(self, simd, &mut rows, column);
+    }
+}
+
+/// Takes whole tiles of `M` rows off the front of `rows`.
+#[inline(always)]
+fn cover<S: Simd, const M: usize, const N: usize>(
+    kernel: &mut (impl Tiles + ?Sized),
+    simd: S,
+    rows: &mut Range<usize>,
+    column: usize,
+) {
+    let (row, count) = (rows.start, rows.len() / M);
+    if count > 0 {
+        apart(
+            simd,
+            #[inline(always)]
+            move || kernel.tiles::<S, M, N>(simd, row, count, column),
+        );
+        rows.start += count * M;
     }
 }

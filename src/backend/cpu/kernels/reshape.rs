@@ -6,8 +6,10 @@
 use pulp::{Simd, WithSimd};
 
 use super::elementwise::first_lanes;
-use super::matrix::{Matrix, vectors, vectors_mut};
+use super::matrix::Matrix;
 use super::output::Output;
+use super::panels::Panels;
+use super::strided::{Layout, Strided};
 
 /// Cuts the start of `flat` into the output's rows.
 pub struct Unflatten<'a> {
@@ -21,25 +23,45 @@ pub struct Flatten<'a> {
     pub flat: &'a mut [f32],
 }
 
+/// How many of `height` flat rows have a whole vector's room from `column` on.
+#[inline(always)]
+fn rows_with_room<S: Simd>(flat: &[f32], column: usize, columns: usize, height: usize) -> usize {
+    let room = flat.len().checked_sub(column + S::F32_LANES);
+    room.map_or(0, |room| height.min(room / columns + 1))
+}
+
+impl Panels for Unflatten<'_> {
+    #[inline(always)]
+    fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
+        let (height, columns) = (self.output.matrix.height, self.output.matrix.columns);
+        let input = Strided::new(self.flat, Layout::of::<S::f32s>(column, columns, height));
+        let mut sink = self.output.panel::<S, N>(simd, column);
+        for row in 0..height {
+            sink.store(row, 1.0, input.get(row));
+        }
+    }
+}
+
 impl WithSimd for Unflatten<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let columns = self.output.matrix.columns;
-        let last = (columns - 1) / S::F32_LANES * S::F32_LANES;
-        let in_row = first_lanes(simd, columns - last);
-        for row in 0..self.output.matrix.height {
-            let values = &self.flat[row * columns..];
-            for column in (0..last).step_by(S::F32_LANES) {
-                self.output.store(simd, row, column, [*vectors::<S, 1>(values, column)]);
-            }
-            let tail = if last + S::F32_LANES <= values.len() {
-                simd.and_f32s(vectors::<S, 1>(values, last)[0], in_row)
-            } else {
-                simd.partial_load_f32s(&values[last..columns])
-            };
-            self.output.store(simd, row, last, [[tail]]);
+        let (height, columns) = (self.output.matrix.height, self.output.matrix.columns);
+        let last = columns / S::F32_LANES * S::F32_LANES;
+        self.all_panels(simd, last, 4);
+        if last == columns {
+            return;
+        }
+        let roomy = rows_with_room::<S>(self.flat, last, columns, height);
+        let input = Strided::<_, 1, _>::new(self.flat, Layout::of::<S::f32s>(last, columns, roomy));
+        let (mut sink, in_row) = (self.output.panel(simd, last), first_lanes(simd, columns - last));
+        for row in 0..roomy {
+            sink.store(row, 1.0, [simd.and_f32s(input.get_item(row, 0), in_row)]);
+        }
+        for row in roomy..height {
+            let tail = &self.flat[row * columns..][last..columns];
+            sink.store(row, 1.0, [simd.partial_load_f32s(tail)]);
         }
     }
 }
@@ -49,16 +71,20 @@ impl WithSimd for Flatten<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        for row in 0..self.input.height {
-            for column in (0..self.input.columns).step_by(S::F32_LANES) {
-                let [values] = *self.input.vectors::<S, 1>(row, column);
-                // Padding that lands on the next row is overwritten by that row.
-                let start = row * self.input.columns + column;
-                if start + S::F32_LANES <= self.flat.len() {
-                    *vectors_mut::<S, 1>(self.flat, start) = [values];
-                } else {
-                    simd.partial_store_f32s(&mut self.flat[start..], values);
-                }
+        let Matrix { height, columns, .. } = self.input;
+        // Padding that lands on the next row is overwritten by that row, so its panel goes first.
+        for panel in (0..columns.div_ceil(S::F32_LANES)).rev() {
+            let column = panel * S::F32_LANES;
+            let input = self.input.panel::<S, 1>(column);
+            let roomy = rows_with_room::<S>(self.flat, column, columns, height);
+            let layout = Layout::of::<S::f32s>(column, columns, roomy);
+            let mut output = Strided::new_mut(self.flat, layout);
+            for row in 0..roomy {
+                output.set(row, input.get(row));
+            }
+            for row in roomy..height {
+                let rest = &mut self.flat[row * columns + column..];
+                simd.partial_store_f32s(rest, input.get_item(row, 0));
             }
         }
     }

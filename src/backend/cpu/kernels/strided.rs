@@ -3,17 +3,36 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::ops::{self, Range};
 
 use bytemuck::Pod;
 
 use crate::Csr;
 use crate::backend::cpu::memory::prefetch;
 
-/// `count` pieces of `N` scalars or vectors, a fixed step apart. `Borrow` is the slice they are in.
+/// Where `count` pieces of a few scalars or vectors lie in a slice, counted in float32 values.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub start: usize,
+    /// From one piece to the next.
+    pub step: usize,
+    /// From one item of a piece to the next.
+    pub across: usize,
+    pub count: usize,
+}
+
+impl Layout {
+    /// Pieces whose items, of type `T`, follow one another.
+    #[inline(always)]
+    pub fn of<T>(start: usize, step: usize, count: usize) -> Self {
+        Self { start, step, across: size_of::<T>() / size_of::<f32>(), count }
+    }
+}
+
+/// Pieces of `N` scalars or vectors. `Borrow` is the slice they are in.
 #[derive(Clone, Copy)]
 pub struct Strided<T, const N: usize, Borrow> {
-    first: *mut f32,
+    /// The items of the first piece.
+    first: [*mut f32; N],
     step: usize,
     count: usize,
     borrow: PhantomData<(T, Borrow)>,
@@ -21,73 +40,167 @@ pub struct Strided<T, const N: usize, Borrow> {
 
 impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     #[inline(always)]
-    fn checked(values: *mut [f32], start: usize, step: usize, count: usize) -> Self {
-        const { assert!(align_of::<T>() <= align_of::<f32>()) };
-        let width = size_of::<[T; N]>().div_ceil(size_of::<f32>());
-        // Operands of 32 bits keep the sum from overflowing.
-        let fits = (step | count) <= u32::MAX as usize
-            && start <= values.len()
-            && (count == 0
-                || (count as u64 - 1) * step as u64 + width as u64
-                    <= (values.len() - start) as u64);
-        assert!(fits, "a kernel's operand is too short");
-        Self { first: values.cast::<f32>().wrapping_add(start), step, count, borrow: PhantomData }
+    fn checked(values: *mut [f32], Layout { start, step, across, count }: Layout) -> Self {
+        const { assert!(align_of::<T>() <= align_of::<f32>() && N <= 16) };
+        let item = size_of::<T>().div_ceil(size_of::<f32>()) as u128;
+        let last = count.wrapping_sub(1) as u128 * step as u128;
+        let end = last.saturating_add(start as u128 + (N as u128 - 1) * across as u128 + item);
+        assert!(count == 0 || end <= values.len() as u128, "a kernel's operand is too short");
+        let mut first = [values.cast::<f32>().wrapping_add(start); N];
+        for (index, item) in first.iter_mut().enumerate() {
+            *item = item.wrapping_add(index * across);
+        }
+        Self { first, step, count, borrow: PhantomData }
     }
 
     #[inline(always)]
-    fn piece(&self, index: usize) -> *mut [T; N] {
-        self.first.wrapping_add(index * self.step).cast()
+    fn item(&self, piece: usize, item: usize) -> *mut T {
+        self.first[item].wrapping_add(piece * self.step).cast()
+    }
+
+    /// # Safety
+    /// `piece` must be below the count.
+    #[inline(always)]
+    unsafe fn read(&self, piece: usize) -> [T; N] {
+        let mut items = [T::zeroed(); N];
+        for (index, item) in items.iter_mut().enumerate() {
+            // SAFETY: the item lies in the borrowed slice, is aligned, and any bits are a `T`.
+            *item = unsafe { self.item(piece, index).read() };
+        }
+        items
+    }
+
+    /// The compiler drops the comparison from a loop over `0..count`.
+    #[inline(always)]
+    pub fn get(&self, piece: usize) -> [T; N] {
+        assert!(piece < self.count);
+        // SAFETY: just checked.
+        unsafe { self.read(piece) }
+    }
+
+    /// The bound is the same throughout a loop, so the compiler compares it once.
+    #[inline(always)]
+    pub fn gather(&self, index: Index) -> [T; N] {
+        assert!(index.bound <= self.count);
+        // SAFETY: the index is below its bound.
+        unsafe { self.read(index.value) }
+    }
+
+    /// One item of a piece, for a loop that has no register to spare for the others.
+    #[inline(always)]
+    pub fn get_item(&self, piece: usize, item: usize) -> T {
+        assert!(piece < self.count && item < N);
+        // SAFETY: as for `read`, with both positions just checked.
+        unsafe { self.item(piece, item).read() }
+    }
+
+    /// Starts to fetch what lies `ahead` values after a piece into the L2 cache, wherever that is.
+    #[inline(always)]
+    pub fn prefetch(&self, piece: usize, ahead: usize) {
+        prefetch(self.item(piece, 0).cast::<f32>().wrapping_add(ahead).cast::<[T; N]>());
+    }
+
+    #[inline(always)]
+    fn narrowed<Shorter>(&self, first: usize, count: usize) -> Strided<T, N, Shorter> {
+        assert!(first <= self.count && count <= self.count - first);
+        self.from(first, count)
+    }
+
+    /// The caller has checked that these pieces exist.
+    #[inline(always)]
+    fn from<Shorter>(&self, first: usize, count: usize) -> Strided<T, N, Shorter> {
+        let mut items = self.first;
+        for (index, item) in items.iter_mut().enumerate() {
+            *item = self.item(first, index).cast();
+        }
+        Strided { first: items, step: self.step, count, borrow: PhantomData }
     }
 }
 
 impl<'a, T: Pod, const N: usize> Strided<T, N, &'a [f32]> {
     #[inline(always)]
-    pub fn new(values: &'a [f32], start: usize, step: usize, count: usize) -> Self {
-        Self::checked(std::ptr::from_ref(values).cast_mut(), start, step, count)
+    pub fn new(values: &'a [f32], layout: Layout) -> Self {
+        Self::checked(std::ptr::from_ref(values).cast_mut(), layout)
     }
 
-    /// The bound is the same throughout a loop, so the compiler compares it once.
+    /// `count` pieces from `first` on.
     #[inline(always)]
-    pub fn gather(&self, index: Index) -> &'a [T; N] {
-        assert!(index.bound <= self.count);
-        // SAFETY: the index is below its bound, so the piece was checked. Any bits are a `T`.
-        unsafe { &*self.piece(index.value) }
+    pub fn part(self, first: usize, count: usize) -> Self {
+        self.narrowed(first, count)
+    }
+
+    /// Calls `visit` with each piece, and with a reader of the items of the same piece of `other`.
+    #[inline(always)]
+    pub fn zip<U: Pod, const M: usize>(
+        self,
+        other: Strided<U, M, &[f32]>,
+        mut visit: impl FnMut([T; N], Strided<U, M, &[f32]>),
+    ) {
+        assert!(self.count == other.count);
+        for piece in 0..self.count {
+            // SAFETY: the piece is below the count.
+            visit(unsafe { self.read(piece) }, other.from(piece, 1));
+        }
     }
 }
 
 impl<'a, T: Pod, const N: usize> Strided<T, N, &'a mut [f32]> {
     #[inline(always)]
-    pub fn new_mut(values: &'a mut [f32], start: usize, step: usize, count: usize) -> Self {
-        Self::checked(values, start, step, count)
+    pub fn new_mut(values: &'a mut [f32], layout: Layout) -> Self {
+        Self::checked(values, layout)
+    }
+
+    /// `count` pieces from `first` on.
+    #[inline(always)]
+    pub fn part(&mut self, first: usize, count: usize) -> Strided<T, N, &mut [f32]> {
+        self.narrowed(first, count)
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, piece: usize, items: [T; N]) {
+        assert!(piece < self.count);
+        for (index, item) in items.into_iter().enumerate() {
+            // SAFETY: as for `read`, and the slice and `self` are both borrowed exclusively.
+            unsafe { self.item(piece, index).write(item) };
+        }
     }
 }
 
-impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
-    /// Starts to fetch what lies `ahead` values after a piece into the L2 cache, wherever that is.
-    #[inline(always)]
-    pub fn prefetch(&self, index: usize, ahead: usize) {
-        prefetch(self.piece(index).cast::<f32>().wrapping_add(ahead).cast::<[T; N]>());
-    }
+/// Rows of one length, known only at run time, that lie a fixed step apart.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    starts: Strided<f32, 1, &'a [f32]>,
+    length: usize,
 }
 
-/// The compiler drops the comparison from a loop over `0..count`.
-impl<T: Pod, const N: usize, Borrow> ops::Index<usize> for Strided<T, N, Borrow> {
-    type Output = [T; N];
-
+impl<'a> Rows<'a> {
     #[inline(always)]
-    fn index(&self, index: usize) -> &[T; N] {
-        assert!(index < self.count);
-        // SAFETY: the piece lies in the borrowed slice, is aligned, and any bits are a `T`.
-        unsafe { &*self.piece(index) }
+    pub fn new(values: &'a [f32], length: usize, step: usize, count: usize) -> Self {
+        assert!(length > 0);
+        // If each row's last value is in the slice, then all are.
+        Strided::<f32, 1, _>::new(values, Layout::of::<f32>(length - 1, step, count));
+        Self { starts: Strided::new(values, Layout::of::<f32>(0, step, count)), length }
     }
-}
 
-impl<T: Pod, const N: usize> ops::IndexMut<usize> for Strided<T, N, &mut [f32]> {
+    /// `count` rows from `first` on.
     #[inline(always)]
-    fn index_mut(&mut self, index: usize) -> &mut [T; N] {
-        assert!(index < self.count);
-        // SAFETY: as for `index`, and the slice and `self` are both borrowed exclusively.
-        unsafe { &mut *self.piece(index) }
+    pub fn part(self, first: usize, count: usize) -> Self {
+        Self { starts: self.starts.part(first, count), ..self }
+    }
+
+    /// The columns of `M` rows.
+    #[inline(always)]
+    pub fn columns<const M: usize>(
+        self,
+        row: impl Fn(usize) -> usize,
+    ) -> Strided<f32, M, &'a [f32]> {
+        let mut first = [std::ptr::null_mut(); M];
+        for (offset, first) in first.iter_mut().enumerate() {
+            let row = row(offset);
+            assert!(row < self.starts.count);
+            *first = self.starts.item(row, 0);
+        }
+        Strided { first, step: 1, count: self.length, borrow: PhantomData }
     }
 }
 
@@ -98,6 +211,31 @@ pub struct Index {
     bound: usize,
 }
 
+impl Index {
+    #[inline(always)]
+    pub fn value(self) -> usize {
+        self.value
+    }
+}
+
+/// Holds [`Indices`] of its own.
+pub struct BoundedIndices {
+    values: Vec<u32>,
+    bound: usize,
+}
+
+impl BoundedIndices {
+    pub fn new(values: Vec<u32>, bound: usize) -> Self {
+        assert!(values.iter().max().is_none_or(|&most| (most as usize) < bound));
+        Self { values, bound }
+    }
+
+    #[inline(always)]
+    pub fn all(&self) -> Indices<'_> {
+        Indices { values: &self.values, bound: self.bound }
+    }
+}
+
 /// Row numbers that are known to lie below a bound.
 #[derive(Clone, Copy)]
 pub struct Indices<'a> {
@@ -106,6 +244,7 @@ pub struct Indices<'a> {
 }
 
 impl<'a> Indices<'a> {
+    #[inline(always)]
     pub fn columns_of(matrix: &'a Csr) -> Self {
         Self { values: matrix.indices(), bound: matrix.columns() }
     }
@@ -116,8 +255,8 @@ impl<'a> Indices<'a> {
     }
 
     #[inline(always)]
-    pub fn part(self, part: Range<usize>) -> Self {
-        Self { values: &self.values[part], ..self }
+    pub fn part(self, first: usize, count: usize) -> Self {
+        Self { values: &self.values[first..][..count], ..self }
     }
 
     #[inline(always)]

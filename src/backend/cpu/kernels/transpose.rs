@@ -1,7 +1,7 @@
 //! Transposes a matrix in squares of four by four, and in bands that stay in cache.
 
 use super::matrix::{Matrix, MatrixMut};
-use super::strided::Strided;
+use super::strided::{Layout, Strided};
 
 /// The rows that move together. They fill one cache line of each output row.
 pub const TRANSPOSE_BAND: usize = 16;
@@ -16,11 +16,10 @@ pub fn transpose(from: Matrix<'_>, first_column: usize, to: MatrixMut<'_>) {
         for column in (0..columns).step_by(4) {
             for row in (band..rows.min(band + TRANSPOSE_BAND)).step_by(4) {
                 let start = row * from.stride + first_column + column;
-                let source = Strided::<f32, 4, _>::new(from.values, start, from.stride, 4);
-                let mut target =
-                    Strided::new_mut(to.values, column * to.stride + row, to.stride, 4);
-                [target[0], target[1], target[2], target[3]] =
-                    transposed([source[0], source[1], source[2], source[3]]);
+                let square = |start, stride| Layout { start, step: 0, across: stride, count: 1 };
+                let source = Strided::new(from.values, square(start, from.stride));
+                Strided::new_mut(to.values, square(column * to.stride + row, to.stride))
+                    .set(0, transposed(source.get(0)));
             }
         }
     }

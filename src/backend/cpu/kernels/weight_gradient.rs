@@ -1,17 +1,23 @@
 //! dW += Xᵀ G, and for a convolution dW\[tap\] += Σ X\[neighbour(r, tap)\]ᵀ G\[r\].
 //!
-//! A register tile covers rows of dW, and sums over the block's rows before it touches memory.
+//! A register tile covers rows of dW, and sums over a band of rows before it touches memory.
 
 use pulp::{Simd, WithSimd};
 
-use super::matrix::{Matrix, Panels, Taps};
-use super::register_tile::{Tiles, add_outer_product, widest_panel};
-use super::strided::Strided;
+use super::matrix::{Matrix, Taps};
+use super::panels::Panels;
+use super::reduce::add;
+use super::register_tile::{Tiles, add_outer_product, add_product, widest_panel};
+use super::strided::{Layout, Strided};
 
 /// With fewer input columns than this, a tile's rows are taps, since one tap cannot fill it.
 const NARROW: usize = 4;
 /// Rows this long are too far apart for the processor to prefetch a walk down a column.
 const WIDE: usize = 1024;
+/// The rows that are summed at a time, which stay in the L1 cache from tile to tile.
+const BAND: usize = 96;
+/// The same for wide rows that meet few tiles, and so come from memory in as many streams.
+const WIDE_BAND: usize = 32;
 const PREFETCH_DISTANCE: usize = 32;
 
 pub struct WeightGradient<'a> {
@@ -26,8 +32,26 @@ impl WithSimd for WeightGradient<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        self.all_panels(simd, self.gradient.columns, widest_panel::<S>());
+    fn with_simd<S: Simd>(self, simd: S) {
+        // A tile of few rows has registers to spare, and needs the sums.
+        let rows = self.input.columns * self.taps.map_or(1, |taps| taps.count);
+        let widest = if rows < NARROW { 4 } else { widest_panel::<S>() };
+        let streams =
+            self.input.stride >= WIDE && self.gradient.columns <= 2 * S::F32_LANES * widest;
+        let (height, band) = (self.gradient.height, if streams { WIDE_BAND } else { BAND });
+        for first in (0..height).step_by(band) {
+            let rows = first..height.min(first + band);
+            let (input, taps) = match self.taps {
+                None => (self.input.rows(rows.clone()), None),
+                Some(taps) => (self.input, Some(taps.rows(rows.clone()))),
+            };
+            let gradient = self.gradient.rows(rows);
+            WeightGradient { input, taps, gradient, sums: self.sums }.all_panels(
+                simd,
+                gradient.columns,
+                widest,
+            );
+        }
     }
 }
 
@@ -52,27 +76,23 @@ impl Panels for WeightGradient<'_> {
 }
 
 impl WeightGradient<'_> {
-    /// Row m of the tile sums `left(r)(m) · G[r]` over r, and goes to row `first + m · step` of dW.
+    /// Row m of the tile, which `sum` sums over the gradient's rows, goes to row `first + m · step`
+    /// of dW.
     #[inline(always)]
-    fn add_tile<S: Simd, const M: usize, const N: usize, Left: Fn(usize) -> f32>(
+    fn add_tile<S: Simd, const M: usize, const N: usize>(
         &mut self,
         simd: S,
         (first, step): (usize, usize),
         column: usize,
-        left: impl Fn(usize) -> Left,
+        sum: impl Fn(&mut [[S::f32s; N]; M], Strided<S::f32s, N, &[f32]>),
     ) {
-        let mut tile = [[simd.splat_f32s(0.0); N]; M];
-        let Matrix { stride, height, .. } = self.gradient;
-        let gradient = self.gradient.panel::<S, N>(0, height, column);
-        for row in 0..height {
-            add_outer_product(simd, &mut tile, left(row), gradient[row]);
-        }
-        let mut sums =
-            Strided::<_, N, _>::new_mut(self.sums, first * stride + column, step * stride, M);
-        for (offset, values) in tile.into_iter().enumerate() {
-            for (sum, value) in sums[offset].iter_mut().zip(values) {
-                *sum = simd.add_f32s(*sum, value);
-            }
+        let (mut tile, stride) = ([[simd.splat_f32s(0.0); N]; M], self.gradient.stride);
+        sum(&mut tile, self.gradient.panel::<S, N>(column));
+        let layout = Layout::of::<S::f32s>(first * stride + column, step * stride, M);
+        let mut sums = Strided::<_, N, _>::new_mut(self.sums, layout);
+        for (offset, mut values) in tile.into_iter().enumerate() {
+            add(simd, &mut values, sums.get(offset));
+            sums.set(offset, values);
         }
     }
 }
@@ -85,32 +105,60 @@ struct OneTap<'k, 'a> {
 
 impl Tiles for OneTap<'_, '_> {
     #[inline(always)]
-    fn tile<S: Simd, const M: usize, const N: usize>(
+    fn tiles<S: Simd, const M: usize, const N: usize>(
         &mut self,
         simd: S,
-        channel: usize,
+        first: usize,
+        count: usize,
         column: usize,
     ) {
-        let (input, tap) = (self.kernel.input, self.tap);
-        let rows = (tap * input.columns + channel, 1);
-        let channels =
-            |height| Strided::<f32, M, _>::new(input.values, channel, input.stride, height);
-        match self.kernel.taps {
-            None => {
-                let channels = &channels(self.kernel.gradient.height);
-                self.kernel.add_tile::<S, M, N, _>(simd, rows, column, |row| {
+        let (input, tap, height) = (self.kernel.input, self.tap, self.kernel.gradient.height);
+        for channel in (0..count).map(|tile| first + tile * M) {
+            let rows = (tap * input.columns + channel, 1);
+            let channels = |height| {
+                let layout = Layout::of::<f32>(channel, input.stride, height);
+                Strided::<f32, M, _>::new(input.values, layout)
+            };
+            match self.kernel.taps {
+                None => {
+                    let channels = channels(height);
                     if input.stride >= WIDE {
-                        channels.prefetch(row, PREFETCH_DISTANCE);
+                        (0..height).for_each(|row| channels.prefetch(row, PREFETCH_DISTANCE));
                     }
-                    move |offset| channels[row][offset]
-                });
-            }
-            Some(Taps { count, neighbours }) => {
-                let channels = channels(input.height);
-                self.kernel.add_tile::<S, M, N, _>(simd, rows, column, |row| {
-                    let values = &channels[neighbours[row * count + tap] as usize];
-                    move |offset| values[offset]
-                });
+                    self.kernel.add_tile::<S, M, N>(
+                        simd,
+                        rows,
+                        column,
+                        #[inline(always)]
+                        |tile, gradient| {
+                            add_product(simd, tile, channels, gradient);
+                        },
+                    );
+                }
+                Some(taps) => {
+                    let channels = channels(input.height);
+                    self.kernel.add_tile::<S, M, N>(
+                        simd,
+                        rows,
+                        column,
+                        #[inline(always)]
+                        |tile, gradient| {
+                            gradient.zip(
+                                taps.of_each_row::<1>(tap),
+                                #[inline(always)]
+                                |gradient, row| {
+                                    let row = row.get_item(0, 0) as usize;
+                                    add_outer_product(
+                                        simd,
+                                        tile,
+                                        |m| channels.get_item(row, m),
+                                        gradient,
+                                    );
+                                },
+                            );
+                        },
+                    );
+                }
             }
         }
     }
@@ -125,18 +173,34 @@ struct OneChannel<'k, 'a> {
 
 impl Tiles for OneChannel<'_, '_> {
     #[inline(always)]
-    fn tile<S: Simd, const M: usize, const N: usize>(
+    fn tiles<S: Simd, const M: usize, const N: usize>(
         &mut self,
         simd: S,
-        tap: usize,
+        first: usize,
+        count: usize,
         column: usize,
     ) {
-        let (input, Taps { count, neighbours }) = (self.kernel.input, self.taps);
-        let values = &input.values[self.channel..];
-        let rows = (tap * input.columns + self.channel, input.columns);
-        self.kernel.add_tile::<S, M, N, _>(simd, rows, column, |row| {
-            let neighbours = &neighbours[row * count + tap..][..M];
-            move |offset: usize| values[neighbours[offset] as usize * input.stride]
-        });
+        let (input, taps) = (self.kernel.input, self.taps);
+        let layout = Layout::of::<f32>(self.channel, input.stride, input.height);
+        let values = Strided::<f32, 1, _>::new(input.values, layout);
+        for tap in (0..count).map(|tile| first + tile * M) {
+            let rows = (tap * input.columns + self.channel, input.columns);
+            self.kernel.add_tile::<S, M, N>(
+                simd,
+                rows,
+                column,
+                #[inline(always)]
+                |tile, gradient| {
+                    gradient.zip(
+                        taps.of_each_row::<M>(tap),
+                        #[inline(always)]
+                        |gradient, rows| {
+                            let left = |m| values.get_item(rows.get_item(0, m) as usize, 0);
+                            add_outer_product(simd, tile, left, gradient);
+                        },
+                    );
+                },
+            );
+        }
     }
 }
