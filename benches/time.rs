@@ -1,20 +1,29 @@
 //! Times one library call on random data, and prints the median as JSON. `peers/sweep.py` runs
 //! it beside each peer.
 
+#[path = "common/random.rs"]
+mod random;
+
 use std::hint::black_box;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 use monograph::backend::cpu::{Cpu, InstructionSet};
 use monograph::backend::{Backend, Optimizer, State, TrainingSet};
-use monograph::io::{GraphOptions, read_graph};
+use monograph::io::{GraphOptions, read_array, read_graph};
 use monograph::plan::ops::{Loss, Op, Source};
 use monograph::{Error, Graph, Plan, Result};
 use pulp::{Simd, WithSimd};
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde_json::json;
+
+use self::random::random;
+
+/// As in the `monograph` command.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DURATION: Duration = Duration::from_millis(500);
 /// Tiny steps go many to a call, as they do in an epoch.
@@ -31,6 +40,8 @@ struct Args {
     batch: usize,
     #[arg(long, default_value_t = 1)]
     channels: usize,
+    #[arg(long, default_value = "x.npy")]
+    array: PathBuf,
     /// Such as AVX2; the widest unless given.
     #[arg(long)]
     instructions: Option<String>,
@@ -44,7 +55,9 @@ enum Call {
     /// With the graph's Kipf-Welling operator.
     Spmm,
     /// The graph's file.
-    Read,
+    ReadGraph,
+    /// The file of `--array`, as float32.
+    ReadArray,
     /// Multiply-adds from registers on every core.
     Peak,
 }
@@ -62,7 +75,8 @@ fn main() -> Result<()> {
     let (seconds, multiply_adds) = match args.call {
         Call::Step | Call::Predict => model(&cpu, &graph, &args)?,
         Call::Spmm => spmm(&cpu, &graph, &args)?,
-        Call::Read => (median_seconds(|| read().map(drop))?, 0),
+        Call::ReadArray => (median_seconds(|| read_array::<f32>(&args.array, "x").map(drop))?, 0),
+        Call::ReadGraph => (median_seconds(|| read().map(drop))?, 0),
         Call::Peak => peak()?,
     };
     println!(
@@ -74,8 +88,8 @@ fn main() -> Result<()> {
 
 fn model(cpu: &Cpu, graph: &Graph, args: &Args) -> Result<(f64, usize)> {
     let plan = Plan::new(&args.model.parse()?, graph, args.channels, Loss::SquaredError)?;
-    let inputs = random(args.batch * plan.input().elements());
-    let mut outputs = random(args.batch * plan.output().elements());
+    let inputs = random(args.batch * plan.input().elements(), -1.0..1.0);
+    let mut outputs = random(args.batch * plan.output().elements(), -1.0..1.0);
     let parameters = plan.initial_parameters(0);
     if let Call::Predict = args.call {
         let mut predictor = cpu.predictor(&plan, &parameters)?;
@@ -96,7 +110,7 @@ fn model(cpu: &Cpu, graph: &Graph, args: &Args) -> Result<(f64, usize)> {
 
 fn spmm(cpu: &Cpu, graph: &Graph, args: &Args) -> Result<(f64, usize)> {
     let (matrix, columns) = (graph.kipf_welling(), args.batch * args.channels);
-    let input = random(graph.nodes() * columns);
+    let input = random(graph.nodes() * columns, -1.0..1.0);
     let mut output = input.clone();
     let seconds = median_seconds(|| cpu.spmm(&matrix, args.channels, &input, &mut output))?;
     Ok((seconds, matrix.nonzeros() * columns))
@@ -155,9 +169,4 @@ fn median_seconds(mut call: impl FnMut() -> Result<()>) -> Result<f64> {
     }
     times.sort();
     Ok(times[times.len() / 2].as_secs_f64())
-}
-
-fn random(count: usize) -> Vec<f32> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(count as u64);
-    (0..count).map(|_| rng.random_range(-1.0..1.0)).collect()
 }

@@ -33,6 +33,8 @@ TRAINING = {
     "flatten, batch 32": small("gcn:16,flatten,dense:512,dense:512,dense:1", 32),
     **{layer: small(stack(layer)) for layer in ("resgcn:32", "sage:32", "gin:32", "cheb:32:3")},
     **{layer: small(stack(layer), 2000) for layer in ("spectral:32", "shells:32")},
+    "gn:32": small(stack("gn:32", 2), 1000),
+    "dropout": small("gcn:32,dropout:0.2,gcn:32,dropout:0.2,gcn:32,mean,dense:1", 2000),
     "pool": small("gcn:32,pool,gcn:32,pool,gcn:32,mean,dense:1"),
     "conv:24:5": Workload(stack("conv:24:5", 2), "torus:20x20", 128),
 }

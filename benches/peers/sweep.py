@@ -8,6 +8,7 @@ peak, and of reading the samples and writing the results at the speed of a copy.
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -19,11 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import cases
+import files
 import graphs
 import numpy as np
-import scipy.io
+import scipy
 import torch
-from scipy import sparse
 from torch_peers import Workload, compiled, formulations, median_seconds, prepare, runner
 from tuned_model import csr_tensor
 
@@ -104,23 +105,20 @@ class Sweep:
             calls["dense"] = (lambda: dense @ x) if work.channels > 1 else (lambda: x[..., 0] @ dense.T)
         return self.row("spmm", work, {name: median_seconds(call, 3, 0.2) for name, call in calls.items()})
 
-    def reading(self, suffix: str) -> Row:
-        """A mesh of 10⁶ nodes with real weights, from text to CSR."""
-        path, half = self.folder / f"mesh{suffix}", sparse.tril(graphs.adjacency("mesh:1000000"), format="coo")
-        half.data = np.random.default_rng(0).normal(size=half.nnz)
-        scipy.io.mmwrite(self.folder / "mesh.mtx", half + half.T, symmetry="symmetric")
+    def file_row(self, job: files.Job, seconds: float) -> Row:
+        floor = sum(path.stat().st_size for path in job.inputs) / self.byte_rate
+        return Row(seconds, floor, {job.peer_name: median_seconds(job.peer, 2, 0.3)})
 
-        def read_edges() -> graphs.Matrix:
-            first, second, weights = np.loadtxt(path, unpack=True, skiprows=1)
-            edges = sparse.coo_array((weights, (first.astype(int) - 1, second.astype(int) - 1)), shape=half.shape)
-            return graphs.Matrix(edges + edges.T)
+    def reader(self, make: Callable[[Path], files.Job]) -> Row:
+        job = make(self.folder)
+        ours = json.loads(subprocess.check_output([BINARIES / "examples/time", *job.arguments]))
+        return self.file_row(job, ours["seconds"])
 
-        if suffix == ".txt":
-            lines = (self.folder / "mesh.mtx").read_text().splitlines(keepends=True)
-            path.write_text("i j weight\n" + "".join([line for line in lines if not line.startswith("%")][1:]))
-        peer = read_edges if suffix == ".txt" else lambda: scipy.io.mmread(path).tocsr()
-        seconds = json.loads(subprocess.check_output([BINARIES / "examples/time", "read", "--graph", path]))["seconds"]
-        return Row(seconds, path.stat().st_size / self.byte_rate, {"scipy": median_seconds(peer, 2)})
+    def command(self, make: Callable[[Path], files.Job]) -> Row:
+        if make is files.predict:
+            run_quietly(BINARIES / "monograph", *files.train(self.folder, files.BATCH).arguments)
+        job = make(self.folder)
+        return self.file_row(job, median_seconds(partial(run_quietly, BINARIES / "monograph", *job.arguments), 3))
 
     def start_up(self) -> Row:
         seconds = median_seconds(partial(run_quietly, BINARIES / "monograph", "devices"), 10)
@@ -130,14 +128,14 @@ class Sweep:
     def jobs(self) -> Iterator[tuple[str, Callable[[], Row]]]:
         yield from ((name, partial(self.model, work)) for name, work in (cases.TRAINING | cases.INFERENCE).items())
         yield from ((name, partial(self.spmm, work)) for name, work in cases.SPMM.items())
-        yield "read Matrix Market", partial(self.reading, ".mtx")
-        yield "read edge list", partial(self.reading, ".txt")
+        yield from ((name, partial(self.reader, make)) for name, make in files.READERS.items())
+        yield from ((name, partial(self.command, make)) for name, make in files.COMMANDS.items())
         yield "start-up", self.start_up
 
 
 def best_chunk(model: torch.nn.Module, work: Workload) -> tuple[float, int]:
     """The least time for a sample, and the chunk that gives it."""
-    width = max(int(layer.split(":")[1]) for layer in work.model.split(",flatten")[0].split(",") if ":" in layer)
+    width = max(map(int, re.findall(r":(\d+)", work.model.split(",flatten")[0])))
     values = graphs.adjacency(work.graph).shape[0] * width
     trials = []
     for chunk in sorted({min(max(total // values, 1), work.batch) for total in CHUNK_VALUES}):

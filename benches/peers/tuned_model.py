@@ -48,6 +48,9 @@ class TunedModel(nn.Module):
         self.linears = nn.ModuleList()
         self.steps: list[Function] = []
         for name, *numbers in (text.split(":") for text in model.split(",")):
+            if name == "dropout":
+                self.steps.append(nn.Dropout(float(numbers[0])))
+                continue
             self.steps.append(getattr(self, f"{name}_layer")(*map(int, numbers)))
             if numbers:
                 self.steps.append(torch.relu_)
@@ -129,6 +132,30 @@ class TunedModel(nn.Module):
             filters = torch.einsum("nk,oki->nio", hats, linear.weight.view(width, SPECTRAL_KNOTS, -1))
             filtered = torch.bmm(analysis(h).movedim(self.node_axis, 0), filters)
             return synthesis(filtered.movedim(0, self.node_axis)) + linear.bias
+
+        return apply
+
+    def gn_layer(self, width: int) -> Function:
+        """Multiplies on the vertices whatever need not be multiplied on the edges."""
+        entries, nodes = self.adjacency.tocoo(), self.adjacency.shape[0]
+        senders, receivers = (graphs.identity(self.adjacency)[end] for end in (entries.col, entries.row))
+        to_edges, to_vertices = self.times(sparse.hstack([senders, receivers])), self.times(receivers.T)
+        weights, degrees = (
+            torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1).movedim(0, self.node_axis)
+            for values in (entries.data, receivers.sum(axis=0))
+        )
+        of_weight, of_ends = self.linear(width, 1), [self.linear(width, bias=False) for _ in range(2)]
+        edge, degree = self.linear(width, width, bias=False), self.linear(width, 1, bias=False)
+        globals_ = [self.linear(width, inputs) for inputs in (width + self.channels, width, width)]
+        own, of_edges = self.linear(width, bias=False), self.linear(width, width, bias=False)
+        output = self.linear(width, width)
+
+        def apply(h: Tensor) -> Tensor:
+            hidden = (to_edges(torch.cat([end(h) for end in of_ends], self.node_axis)) + of_weight(weights)).relu_()
+            received = edge(to_vertices(hidden)) + degree(degrees)
+            means = [received.mean(self.node_axis, True) * (nodes / entries.nnz), h.mean(self.node_axis, True)]
+            spread = globals_[2](globals_[1](globals_[0](torch.cat(means, -1)).relu_()))
+            return output(own(h).add_(of_edges(received)).add_(spread).relu_())
 
         return apply
 
