@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Cpu;
 use super::constants::Constants;
+use super::heavy::Heavy;
 use super::memory::{Aligned, Shared};
 use super::schedule::{self, Schedule};
 use super::tile::{Batch, Partial, Program, Tile};
@@ -40,12 +41,14 @@ impl<'a> Engine<'a> {
         let schedule = Schedule::new(plan, ops, &packing, batch_size, gradient);
         // Inference has no gradient, but a slice cannot be cut into empty chunks.
         let (shards, gradient) = (schedule.groups * schedule.parts, gradient.max(1));
+        let (heavy, saved) = Heavy::all(ops, &schedule.layout, batch_size);
         let threads = cpu.pool.current_num_threads();
         let arenas = if keeps_busy(&schedule, batch_size, threads) { threads } else { 1 };
 
         let values = arenas * schedule.arena_values()
             + threads * schedule.scratch_values()
             + shards * gradient
+            + saved
             + weight_copies * packing.size()
             + Constants::values(plan, ops, schedule.tile_samples);
         ensure_available("this model on this graph", values * size_of::<f32>())?;
@@ -61,6 +64,8 @@ impl<'a> Engine<'a> {
                 instructions: cpu.instructions,
                 constants: Constants::new(plan, ops, schedule.tile_samples),
                 sample_values: plan.input().elements(),
+                heavy,
+                saved_values: saved,
                 packing,
                 schedule,
             },

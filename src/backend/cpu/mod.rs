@@ -6,6 +6,7 @@
 mod blocks;
 mod constants;
 mod engine;
+mod heavy;
 mod instruction_set;
 mod kernels;
 mod layout;

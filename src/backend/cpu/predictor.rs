@@ -44,6 +44,7 @@ impl Predictor for CpuPredictor<'_> {
             predictions: Shared::new(outputs),
             weights: &self.weights,
             transposed_weights: &[],
+            saved: Shared::new(&mut []),
             dropout_key: 0,
         };
         // Waking a thread takes longer than a few small samples do.

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::kernels::WINDOW;
 use super::layout::Layout;
+use super::memory::LINE_VALUES;
 use crate::plan::Packing;
 use crate::plan::ops::{Buffer, Op, Reach, Source};
 use crate::plan::placement::Placement;
@@ -26,8 +27,6 @@ const GROUPS_OF_LARGE_SAMPLES: usize = 4;
 const FEW_SAMPLES: usize = 8;
 /// A block is whole samples of at most so many rows in all, or so many rows of one sample.
 const BLOCK_ROWS: usize = 8 * WINDOW;
-/// Buffers start on a cache line.
-const LINE_VALUES: usize = 16;
 const MAX_SHARDS: usize = 128;
 /// Multiply-adds that are worth waking a thread for.
 const SHARD_WORK: usize = 1 << 20;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::InstructionSet;
 use super::constants::Constants;
+use super::heavy::Heavy;
 use super::kernels::{self, Matrix, MatrixMut, Output, Taps};
 use super::memory::{Aligned, Shared};
 use super::schedule::{Blocks, Home, Schedule};
@@ -18,6 +19,15 @@ pub(super) struct Program<'a> {
     pub packing: Packing,
     pub constants: Constants<'a>,
     pub sample_values: usize,
+    pub heavy: Vec<Heavy>,
+    /// The length of [`Batch::saved`].
+    pub saved_values: usize,
+}
+
+impl Program<'_> {
+    pub fn as_heavy(&self, weight: Weight) -> Option<Heavy> {
+        self.heavy.iter().copied().find(|heavy| heavy.weight == weight)
+    }
 }
 
 /// The samples of one step, and all that they meet. What the ops do not use may be empty.
@@ -32,6 +42,8 @@ pub(super) struct Batch<'a> {
     pub weights: &'a [f32],
     /// By weight, `[tap, output, input]` for those that a product takes transposed.
     pub transposed_weights: &'a [Aligned],
+    /// The operands of the heavy weights' gradients.
+    pub saved: Shared<'a>,
     pub dropout_key: u32,
 }
 
@@ -124,6 +136,16 @@ impl Block<'_> {
                     *partial.loss += kernels::loss(loss, values, targets, weights, batch.size);
                 }
             }
+            Op::WeightGradient { input, gradient, weight, .. }
+                if let Some(heavy) = program.as_heavy(weight) =>
+            {
+                let first = samples.start * input.rows;
+                let places = heavy.places(first + self.rows.start..first + self.rows.end);
+                for (place, operand) in places.into_iter().zip([input, gradient]) {
+                    // SAFETY: these rows of the batch belong to this block alone.
+                    unsafe { batch.saved.write(place) }.copy_from_slice(self.read(operand).values);
+                }
+            }
             Op::WeightGradient { input, gradient, weight, window } => {
                 let (input, taps) = self.left_operand(input, window, false);
                 let sums = &mut partial.gradient[self.span(weight)];
@@ -159,6 +181,14 @@ impl Block<'_> {
             activation: finish.activation,
         };
         match source {
+            Source::Product { input, weight, transposed: true, .. }
+                if program.as_heavy(weight).is_some() =>
+            {
+                let input = self.read(input);
+                let weights =
+                    Matrix::new(&batch.weights[self.span(weight)], input.columns, input.stride);
+                cpu.run(kernels::DotProducts { input, weights, output });
+            }
             Source::Product { input, weight, window, transposed } => {
                 let (input, taps) = self.left_operand(input, window, transposed);
                 let weights = match transposed {

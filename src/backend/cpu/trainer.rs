@@ -30,7 +30,7 @@ impl<'a> CpuTrainer<'a> {
     ) -> Result<Self> {
         let samples = data.check(plan, batch_size, state)?;
         let engine = Engine::new(cpu, plan, plan.training(), batch_size, Weights::COPIES)?;
-        let weights = Weights::new(plan, &engine.program.packing, state);
+        let weights = Weights::new(plan, &engine.program, state);
         Ok(Self { cpu, plan, engine, weights, data, samples, batch_size, optimizer })
     }
 
@@ -45,16 +45,11 @@ impl<'a> CpuTrainer<'a> {
             predictions: Shared::new(&mut []),
             weights: &self.weights.packed,
             transposed_weights: &self.weights.transposed,
+            saved: Shared::new(&mut self.weights.saved),
             dropout_key: step.dropout_key,
         });
         let Engine { program, gradients, .. } = &mut self.engine;
-        self.weights.update(
-            program.instructions,
-            self.optimizer,
-            step,
-            &program.packing,
-            gradients,
-        );
+        self.weights.update(program, self.optimizer, step, order.len(), gradients);
         loss as f32
     }
 }

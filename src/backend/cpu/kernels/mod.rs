@@ -3,6 +3,7 @@
 //! A kernel is a struct of operands that implements [`pulp::WithSimd`]. All that it calls is
 //! inlined, since only then do the dispatched instructions apply.
 
+mod dot_products;
 mod dropout;
 mod elementwise;
 mod function;
@@ -23,6 +24,7 @@ mod transpose;
 mod vector;
 mod weight_gradient;
 
+pub(super) use dot_products::DotProducts;
 pub(super) use dropout::Dropout;
 pub(super) use elementwise::{Apply, Extreme, Fill};
 pub(super) use function::{Float, apply, greater, lesser};
