@@ -1,5 +1,6 @@
 //! Exact energies.
 
+use std::array::from_fn;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -7,6 +8,9 @@ use rayon::prelude::*;
 use crate::data::Encoding;
 use crate::io::ArrayReader;
 use crate::{Csr, Error, Graph, Result};
+
+/// The configurations of a file that share each load of a coupling.
+const SIDE_BY_SIDE: usize = 16;
 
 /// The sign in front of a Hamiltonian's sums.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -62,11 +66,36 @@ impl Hamiltonian {
 
     /// The energy of one configuration, which has a spin of ±1 for each node.
     pub fn energy<T: Copy + Into<f64>>(&self, spins: &[T]) -> f64 {
-        let site = |(node, &spin): (usize, &T)| {
-            spin.into() * (0.5 * self.neighbour_field(node, spins) + self.fields[node])
-        };
-        // Adding zero turns −0 into 0.
-        spins.iter().enumerate().map(site).sum::<f64>() + 0.0
+        self.energies(|node| [spins[node].into()])[0]
+    }
+
+    /// The energies of `N` configurations side by side, given each node's spin in all of them.
+    fn energies<const N: usize>(&self, spins: impl Fn(usize) -> [f64; N]) -> [f64; N] {
+        let mut energies = [0.0; N];
+        for (node, field) in self.fields.iter().enumerate() {
+            let (own, neighbours) = (spins(node), self.neighbour_fields(node, &spins));
+            for lane in 0..N {
+                energies[lane] += own[lane] * (0.5 * neighbours[lane] + field);
+            }
+        }
+        energies
+    }
+
+    /// The energies of some configurations, one after another, in groups that fill vectors.
+    fn energies_of(&self, spins: &[f32]) -> Vec<f64> {
+        let nodes = self.nodes();
+        let groups = spins.par_chunks_exact(SIDE_BY_SIDE * nodes);
+        let rest = groups.remainder().par_chunks(nodes).map(|spins| self.energy(spins));
+        let groups = groups.map_init(Vec::new, |by_node, group| {
+            by_node.clear();
+            by_node.extend(
+                (0..nodes).map(|node| from_fn(|lane| f64::from(group[lane * nodes + node]))),
+            );
+            self.energies::<SIDE_BY_SIDE>(|node| by_node[node])
+        });
+        let mut energies = groups.collect::<Vec<_>>().into_flattened();
+        energies.par_extend(rest);
+        energies
     }
 
     /// The energy of each configuration in a file. Spins are ±1, or bits b with s = 2b − 1.
@@ -85,14 +114,26 @@ impl Hamiltonian {
             spins.resize(values.len(), 0.0);
             let encoded = Encoding::Spins.encode(&[], values, [energies.len(), nodes], &mut spins);
             encoded.map_err(|cause| Error::Content { path: path.to_owned(), cause })?;
-            energies.par_extend(spins.par_chunks(nodes).map(|spins| self.energy(spins)));
+            energies.extend(self.energies_of(&spins));
             Ok(())
         })?;
         Ok(energies)
     }
 
     pub(super) fn neighbour_field<T: Copy + Into<f64>>(&self, node: usize, spins: &[T]) -> f64 {
-        self.couplings.row(node).map(|(other, bond)| bond * spins[other as usize].into()).sum()
+        self.neighbour_fields(node, |node| [spins[node].into()])[0]
+    }
+
+    #[inline]
+    fn neighbour_fields<const N: usize>(
+        &self,
+        node: usize,
+        spins: impl Fn(usize) -> [f64; N],
+    ) -> [f64; N] {
+        self.couplings.row(node).fold([0.0; N], |sums, (other, bond)| {
+            let spins = spins(other as usize);
+            from_fn(|lane| sums[lane] + bond * spins[lane])
+        })
     }
 
     pub(super) fn has_fields(&self) -> bool {
