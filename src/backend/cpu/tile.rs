@@ -28,6 +28,19 @@ impl Program<'_> {
     pub fn as_heavy(&self, weight: Weight) -> Option<Heavy> {
         self.heavy.iter().copied().find(|heavy| heavy.weight == weight)
     }
+
+    /// The bias whose gradient is the `next` op, if the kernel of `op` can sum it in passing.
+    fn bias_summed_by(&self, op: &Op, next: &Op) -> Option<Weight> {
+        let (Op::Map { source, output, .. }, Op::BiasGradient { gradient, bias }) = (*op, *next)
+        else {
+            return None;
+        };
+        let can_sum = match source {
+            Source::Product { weight, .. } => self.as_heavy(weight).is_none(),
+            _ => matches!(source, Source::RepeatRow { .. }),
+        };
+        (can_sum && gradient == output).then_some(bias)
+    }
 }
 
 /// The samples of one step, and all that they meet. What the ops do not use may be empty.
@@ -79,7 +92,12 @@ impl Tile<'_> {
             let first = samples.start * all.rows + in_sample.start;
             let rows = first..first + samples.len() * in_sample.len();
             let block = Block { tile: self, samples, in_sample, rows, scratch };
-            stage.iter().for_each(|op| block.run(op, partial));
+            let mut ops = stage.iter().peekable();
+            while let Some(op) = ops.next() {
+                let bias = ops.peek().and_then(|next| self.program.bias_summed_by(op, next));
+                ops.next_if(|_| bias.is_some());
+                block.run(op, bias, partial);
+            }
         }
     }
 }
@@ -103,11 +121,15 @@ struct Run {
 }
 
 impl Block<'_> {
-    fn run(&self, op: &Op, partial: &mut Partial<'_>) {
+    /// With `bias`, the op's output is also summed into that gradient.
+    fn run(&self, op: &Op, bias: Option<Weight>, partial: &mut Partial<'_>) {
         let Tile { program, batch, samples, .. } = self.tile;
         let cpu = program.instructions;
         match *op {
-            Op::Map { source, finish, output } => self.map(source, finish, output),
+            Op::Map { source, finish, output } => {
+                let totals = bias.map(|bias| &mut partial.gradient[self.span(bias)]);
+                self.map(source, finish, output, totals);
+            }
             Op::Flatten { input, output } => {
                 let mut flat = self.write(output);
                 for run in self.runs() {
@@ -171,7 +193,7 @@ impl Block<'_> {
         }
     }
 
-    fn map(&self, source: Source, finish: Finish, buffer: Buffer) {
+    fn map(&self, source: Source, finish: Finish, buffer: Buffer, totals: Option<&mut [f32]>) {
         let Tile { program, batch, .. } = self.tile;
         let cpu = program.instructions;
         let mut output = Output {
@@ -197,7 +219,7 @@ impl Block<'_> {
                 };
                 let prefetch = self.rows.end < self.tile.samples.len() * buffer.rows
                     && matches!(program.schedule.home(buffer), Home::Arena(_));
-                cpu.run(kernels::Product { input, taps, weights, output, prefetch });
+                cpu.run(kernels::Product { input, taps, weights, output, prefetch, totals });
             }
             Source::Sample => self.runs().for_each(|run| {
                 let flat = self.of_sample(batch.inputs, buffer, &run);
@@ -244,6 +266,7 @@ impl Block<'_> {
                             weights,
                             output,
                             prefetch: false,
+                            totals: None,
                         });
                     }),
                     None => {
@@ -252,6 +275,11 @@ impl Block<'_> {
                     }
                 }
             }
+            // No group then spans two samples.
+            Source::SumRows { input, group, scale } if input.rows.is_multiple_of(group) => {
+                let input = self.read_rows(input, self.rows.start * group..self.rows.end * group);
+                cpu.run(kernels::SumRows { input, group, scale, output });
+            }
             Source::SumRows { input, group, scale } => self.runs().for_each(|run| {
                 let rows = run.in_sample.start * group..input.rows.min(run.in_sample.end * group);
                 let input = self.read_sample(input, run.sample).rows(rows);
@@ -259,7 +287,12 @@ impl Block<'_> {
                 cpu.run(kernels::SumRows { input, group, scale, output });
             }),
             Source::RepeatRow { input, scale } => {
-                cpu.run(kernels::RepeatRow { input: self.read_samples(input), scale, output });
+                cpu.run(kernels::RepeatRow {
+                    input: self.read_samples(input),
+                    scale,
+                    output,
+                    totals,
+                });
             }
         }
     }

@@ -19,6 +19,7 @@ mod register_tile;
 mod reshape;
 mod slices;
 mod sparse;
+mod sparse_rows;
 mod strided;
 mod transpose;
 mod vector;

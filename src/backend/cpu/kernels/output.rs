@@ -93,9 +93,13 @@ impl<S: Simd, const N: usize> Sink<'_, S, N> {
         tile
     }
 
-    /// Activates and stores the sums of `M` rows.
+    /// Activates and stores the sums of `M` rows, and gives what it has stored.
     #[inline(always)]
-    pub fn finish<const M: usize>(&mut self, row: usize, mut tile: [[S::f32s; N]; M]) {
+    pub fn finish<const M: usize>(
+        &mut self,
+        row: usize,
+        mut tile: [[S::f32s; N]; M],
+    ) -> [[S::f32s; N]; M] {
         let (simd, mut output) = (self.simd, self.values.part(row, M));
         match self.activation {
             Activation::Identity => {}
@@ -114,18 +118,19 @@ impl<S: Simd, const N: usize> Sink<'_, S, N> {
         for (m, values) in tile.into_iter().enumerate() {
             output.set(m, values);
         }
+        tile
     }
 
     /// Stores a row whose source is `scale` × `values`.
     #[inline(always)]
-    pub fn store(&mut self, row: usize, scale: f32, values: [S::f32s; N]) {
+    pub fn store(&mut self, row: usize, scale: f32, values: [S::f32s; N]) -> [S::f32s; N] {
         let (simd, mut tile) = (self.simd, self.start::<1>(row));
         update(
             &mut tile,
             #[inline(always)]
             |start, _, n| simd.mul_add_e_f32s(simd.splat_f32s(scale), values[n], start),
         );
-        self.finish(row, tile);
+        self.finish(row, tile)[0]
     }
 
     /// Stores `scale` × `values(item)` for each item, from the first row on.

@@ -5,6 +5,7 @@ use pulp::{Simd, WithSimd};
 use super::matrix::{Matrix, Taps};
 use super::output::Output;
 use super::panels::Panels;
+use super::reduce::{add, add_totals};
 use super::register_tile::{Tiles, add_product, widest_panel};
 use super::strided::{Layout, Strided};
 
@@ -17,6 +18,8 @@ pub struct Product<'a> {
     /// Whether to fetch the next block of the output while this one is computed. In the backward
     /// pass those rows still hold the activations that the next weight gradient reads.
     pub prefetch: bool,
+    /// A bias's gradient, to add the output's rows to.
+    pub totals: Option<&'a mut [f32]>,
 }
 
 impl WithSimd for Product<'_> {
@@ -109,7 +112,7 @@ impl<'a> Product<'a> {
         Strided::new(self.weights, Layout::of::<S::f32s>(column, self.output.matrix.stride, rows))
     }
 
-    /// Starts each tile, has `add` add its products, and stores it.
+    /// Starts each tile, has `multiply` add its products, and stores it.
     #[inline(always)]
     fn each_tile<S: Simd, const M: usize, const N: usize>(
         &mut self,
@@ -117,17 +120,26 @@ impl<'a> Product<'a> {
         first: usize,
         count: usize,
         column: usize,
-        add: impl Fn(usize, &mut [[S::f32s; N]; M]),
+        multiply: impl Fn(usize, &mut [[S::f32s; N]; M]),
     ) {
         let (prefetch, height) = (self.prefetch, self.output.matrix.height);
         let mut sink = self.output.panel::<S, N>(simd, column);
+        let mut totals = [simd.splat_f32s(0.0); N];
         for row in (0..count).map(|tile| first + tile * M) {
             if prefetch {
                 (0..M).for_each(|offset| sink.values.prefetch(height + row + offset, 0));
             }
             let mut sums = sink.start(row);
-            add(row, &mut sums);
-            sink.finish(row, sums);
+            multiply(row, &mut sums);
+            let mut rows = sink.finish(row, sums);
+            if self.totals.is_some() {
+                for row in 1..M {
+                    let row = rows[row];
+                    add(simd, &mut rows[0], row);
+                }
+                add(simd, &mut totals, rows[0]);
+            }
         }
+        add_totals(simd, self.totals.as_deref_mut(), column, totals);
     }
 }

@@ -25,6 +25,8 @@ pub struct RepeatRow<'a> {
     pub input: Matrix<'a>,
     pub scale: f32,
     pub output: Output<'a>,
+    /// A bias's gradient, to add the output's rows to.
+    pub totals: Option<&'a mut [f32]>,
 }
 
 /// Even and odd rows have sums of their own, which hides the latency of an addition.
@@ -53,6 +55,18 @@ pub fn add<S: Simd, const N: usize>(simd: S, sums: &mut [S::f32s; N], values: [S
     }
 }
 
+#[inline(always)]
+pub fn add_totals<S: Simd, const N: usize>(
+    simd: S,
+    totals: Option<&mut [f32]>,
+    column: usize,
+    sums: [S::f32s; N],
+) {
+    if let Some(totals) = totals {
+        add(simd, vectors_mut::<S, N>(totals, column), sums);
+    }
+}
+
 impl Panels for SumRows<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
@@ -70,7 +84,7 @@ impl Panels for BiasGradient<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
         let sums = column_sums(simd, self.gradient.panel::<S, N>(column), self.gradient.height);
-        add(simd, vectors_mut::<S, N>(self.sums, column), sums);
+        add_totals(simd, Some(self.sums), column, sums);
     }
 }
 
@@ -79,12 +93,14 @@ impl Panels for RepeatRow<'_> {
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
         let (scale, repeats) = (self.scale, self.output.matrix.height / self.input.height);
         let mut sink = self.output.panel(simd, column);
+        let mut totals = [simd.splat_f32s(0.0); N];
         for sample in 0..self.input.height {
             let values = *self.input.vectors::<S, N>(sample, column);
             for row in sample * repeats..(sample + 1) * repeats {
-                sink.store(row, scale, values);
+                add(simd, &mut totals, sink.store(row, scale, values));
             }
         }
+        add_totals(simd, self.totals.as_deref_mut(), column, totals);
     }
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::panels::apart;
+use super::reduce::add;
 use super::strided::Strided;
 
 /// `sums[m] += left[m] · right`.
@@ -39,6 +40,31 @@ pub fn add_product<S: Simd, const M: usize, const N: usize>(
         #[inline(always)]
         |right, left| add_outer_product(simd, sums, |m| left.get_item(0, m), right),
     );
+}
+
+/// As [`add_product`], but a tile too small to hide the latency sums both halves of k at once.
+#[inline(always)]
+pub fn add_long_product<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    sums: &mut [[S::f32s; N]; M],
+    left: Strided<f32, M, &[f32]>,
+    right: Strided<S::f32s, N, &[f32]>,
+) {
+    let half = if M * N <= 4 { right.count() / 2 } else { 0 };
+    if half > 0 {
+        let mut later = [[simd.splat_f32s(0.0); N]; M];
+        let lefts = [left.part(0, half), left.part(half, half)];
+        let rights = [right.part(0, half), right.part(half, half)];
+        for k in 0..half {
+            add_outer_product(simd, sums, |m| lefts[0].get_item(k, m), rights[0].get(k));
+            add_outer_product(simd, &mut later, |m| lefts[1].get_item(k, m), rights[1].get(k));
+        }
+        for (sums, later) in sums.iter_mut().zip(later) {
+            add(simd, sums, later);
+        }
+    }
+    let rest = right.count() - 2 * half;
+    add_product(simd, sums, left.part(2 * half, rest), right.part(2 * half, rest));
 }
 
 /// The widest panel whose tile of six rows fits the registers.

@@ -54,6 +54,11 @@ impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     }
 
     #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
     fn item(&self, piece: usize, item: usize) -> *mut T {
         self.first[item].wrapping_add(piece * self.step).cast()
     }

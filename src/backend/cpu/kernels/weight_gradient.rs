@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 use super::matrix::{Matrix, Taps};
 use super::panels::Panels;
 use super::reduce::add;
-use super::register_tile::{Tiles, add_outer_product, add_product, widest_panel};
+use super::register_tile::{Tiles, add_long_product, add_outer_product, widest_panel};
 use super::strided::{Layout, Strided};
 
 /// With fewer input columns than this, a tile's rows are taps, since one tap cannot fill it.
@@ -131,7 +131,7 @@ impl Tiles for OneTap<'_, '_> {
                         column,
                         #[inline(always)]
                         |tile, gradient| {
-                            add_product(simd, tile, channels, gradient);
+                            add_long_product(simd, tile, channels, gradient);
                         },
                     );
                 }

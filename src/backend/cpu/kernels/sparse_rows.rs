@@ -1,0 +1,136 @@
+//! The loop over a sparse matrix's rows, for each form of the matrix.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::output::Sink;
+use super::reduce::add;
+use super::register_tile::{add_outer_product, widest_panel};
+use super::slices::{HEIGHT, Slices};
+use super::strided::{Indices, Strided};
+use crate::Csr;
+
+const PREFETCH_STEPS: usize = 8;
+
+/// `N` vectors of every row of the dense operand, and of some rows of the product.
+pub struct Panel<'a, S: Simd, const N: usize> {
+    pub simd: S,
+    pub input: Strided<S::f32s, N, &'a [f32]>,
+    pub rows: Range<usize>,
+    pub sink: Sink<'a, S, N>,
+}
+
+pub trait SparseRows: Copy {
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>);
+}
+
+/// A matrix whose rows all have `DEGREE` entries of one value.
+#[derive(Clone, Copy)]
+pub struct Regular<'a, const DEGREE: usize>(pub &'a Csr, pub f32);
+
+#[derive(Clone, Copy)]
+pub struct Sliced<'a> {
+    pub slices: &'a Slices,
+    pub prefetch: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct InPlace<'a>(pub &'a Csr);
+
+impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
+    #[inline(always)]
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+        let (Self(csr, value), Panel { simd, input, rows, mut sink }) = (self, panel);
+        let columns = Indices::columns_of(csr).part(rows.start * DEGREE, rows.len() * DEGREE);
+        sink.store_each(
+            value,
+            columns.chunks::<DEGREE>(),
+            #[inline(always)]
+            |columns| {
+                let mut sums = input.gather(columns.at(0));
+                for entry in 1..DEGREE {
+                    add(simd, &mut sums, input.gather(columns.at(entry)));
+                }
+                sums
+            },
+        );
+    }
+}
+
+impl SparseRows for Sliced<'_> {
+    #[inline(always)]
+    fn multiply<S: Simd, const N: usize>(self, mut panel: Panel<'_, S, N>) {
+        let (input, (columns, values)) = (panel.input, self.slices.entries());
+        for (slice, steps) in self.slices.of(panel.rows.clone()) {
+            let steps_from = |first| columns.part(first * HEIGHT, steps.len() * HEIGHT);
+            if self.prefetch && steps.end + PREFETCH_STEPS <= values.len() {
+                for columns in steps_from(steps.start + PREFETCH_STEPS).chunks::<HEIGHT>() {
+                    (0..HEIGHT).for_each(|row| input.prefetch(columns.at(row).value(), 0));
+                }
+            }
+            let entries = (steps_from(steps.start), &values[steps]);
+            if N <= widest_panel::<S>() {
+                panel.rows_in_step::<0, HEIGHT>(slice, entries);
+            } else {
+                panel.rows_in_step::<0, { HEIGHT / 2 }>(slice, entries);
+                panel.rows_in_step::<{ HEIGHT / 2 }, { HEIGHT / 2 }>(slice, entries);
+            }
+        }
+    }
+}
+
+impl<S: Simd, const N: usize> Panel<'_, S, N> {
+    /// `M` rows of a slice, from its `FIRST` on.
+    #[inline(always)]
+    fn rows_in_step<const FIRST: usize, const M: usize>(
+        &mut self,
+        slice: &[u32; HEIGHT],
+        (columns, values): (Indices<'_>, &[[f32; HEIGHT]]),
+    ) {
+        let mut sums = [[self.simd.splat_f32s(0.0); N]; M];
+        for (columns, values) in columns.chunks::<HEIGHT>().zip(values) {
+            for (sums, row) in sums.iter_mut().zip(FIRST..) {
+                add_scaled(self.simd, sums, values[row], self.input.gather(columns.at(row)));
+            }
+        }
+        for (offset, sums) in sums.into_iter().enumerate() {
+            let row = slice[FIRST + offset] as usize;
+            if row >= self.rows.end {
+                break;
+            } else if self.sink.is_plain() {
+                self.sink.values.set(row - self.rows.start, sums);
+            } else {
+                self.sink.store(row - self.rows.start, 1.0, sums);
+            }
+        }
+    }
+}
+
+impl SparseRows for InPlace<'_> {
+    #[inline(always)]
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+        let (Self(csr), Panel { simd, input, rows, mut sink }) = (self, panel);
+        assert!(sink.is_plain());
+        let (columns, values) = (Indices::columns_of(csr), csr.values());
+        for (row, span) in csr.offsets()[rows.start..=rows.end].windows(2).enumerate() {
+            let values = &values[span[0] as usize..span[1] as usize];
+            let columns = columns.part(span[0] as usize, values.len());
+            let mut sums = [simd.splat_f32s(0.0); N];
+            for (entry, &value) in values.iter().enumerate() {
+                add_scaled(simd, &mut sums, value as f32, input.gather(columns.at(entry)));
+            }
+            sink.values.set(row, sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_scaled<S: Simd, const N: usize>(
+    simd: S,
+    sums: &mut [S::f32s; N],
+    factor: f32,
+    values: [S::f32s; N],
+) {
+    add_outer_product(simd, std::array::from_mut(sums), |_| factor, values);
+}
