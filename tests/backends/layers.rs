@@ -58,6 +58,8 @@ fn dense(backend: &dyn Backend) {
     check_widths(backend, "dense:C", &lattice("torus:7"));
     Case::new("dense:128,gcn:125,flatten,dense:256,dense:1", &lattice("torus:2"), 128, 3)
         .check(backend);
+    Case::new("dense:131,dense:130,dense:133,sum,dense:1", &lattice("torus:3"), 129, 3)
+        .check(backend);
     Case::new("dense:64,dense:130,mean,dense:48,dense:5", &lattice("torus:9"), 8, 7).check(backend);
 }
 

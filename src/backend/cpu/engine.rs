@@ -8,7 +8,8 @@ use super::Cpu;
 use super::constants::Constants;
 use super::heavy::Heavy;
 use super::memory::{Aligned, Shared};
-use super::schedule::{self, Schedule};
+use super::schedule::Schedule;
+use super::stages::{Stage, share};
 use super::tile::{Batch, Partial, Program, Tile};
 use crate::memory::ensure_available;
 use crate::plan::Packing;
@@ -75,7 +76,7 @@ impl<'a> Engine<'a> {
     /// Whether a batch is too small for a second thread.
     pub fn is_one_task(&self, batch_size: usize) -> bool {
         let schedule = &self.program.schedule;
-        schedule.parts == 1 && batch_size <= schedule.tile_samples
+        schedule.parts == 1 && schedule.tiles(batch_size).count() <= 1
     }
 
     /// Runs the ops on the calling thread alone, and gives the batch's loss.
@@ -111,12 +112,13 @@ impl<'a> Engine<'a> {
     }
 }
 
-/// Whether threads should take whole groups: if tiles cannot be shared, or if that is about as even.
+/// Whether threads should take whole groups: if tiles cannot be shared, or if they then idle for at
+/// most a third of the time, which is about what sharing costs.
 fn keeps_busy(schedule: &Schedule<'_>, batch_size: usize, threads: usize) -> bool {
-    let tiles = batch_size.div_ceil(schedule.tile_samples);
+    let tiles = schedule.tiles(batch_size).count();
     let groups = schedule.groups.min(tiles).max(1);
-    let longest = groups.div_ceil(threads) * tiles.div_ceil(groups);
-    schedule.parts == 1 || 4 * longest * threads <= 5 * tiles
+    let longest = (groups.div_ceil(threads) * tiles).div_ceil(groups);
+    schedule.parts == 1 || 2 * longest * threads <= 3 * tiles
 }
 
 /// One thread runs a group's tiles.
@@ -130,7 +132,7 @@ fn run_group(
 ) {
     each_stage(program, batch, group, arena, |tile, stage, blocks, parts| {
         for (part, shard) in shards.reborrow().chunks(1).take(parts).enumerate() {
-            tile.run(stage, schedule::share(blocks, part, parts), scratch, &mut shard.partial());
+            tile.run(stage, share(blocks, part, parts), scratch, &mut shard.partial());
         }
     });
 }
@@ -146,7 +148,7 @@ fn share_group(
 ) {
     each_stage(program, batch, group, arena, |tile, stage, blocks, parts| {
         shards.reborrow().par_chunks(1).take(parts).enumerate().for_each(|(part, shard)| {
-            let blocks = schedule::share(blocks, part, parts);
+            let blocks = share(blocks, part, parts);
             tile.run(stage, blocks, &mut own(scratches), &mut shard.partial());
         });
     });
@@ -158,10 +160,10 @@ fn each_stage(
     batch: &Batch<'_>,
     group: usize,
     arena: &mut [f32],
-    mut run: impl FnMut(&Tile<'_>, &[Op], usize, usize),
+    mut run: impl FnMut(&Tile<'_>, &Stage<'_>, usize, usize),
 ) {
     let (schedule, arena) = (&program.schedule, Shared::new(arena));
-    for samples in schedule.tiles(batch.size, group) {
+    for samples in schedule.tiles(batch.size).of_group(group) {
         let tile = Tile { program, batch, samples, arena };
         for stage in &schedule.stages {
             let blocks = tile.blocks(stage).count();

@@ -14,6 +14,7 @@ mod memory;
 mod predictor;
 mod schedule;
 mod spmm;
+mod stages;
 mod tile;
 mod trainer;
 mod weights;

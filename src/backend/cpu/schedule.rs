@@ -7,11 +7,11 @@
 
 use std::ops::Range;
 
-use super::kernels::WINDOW;
 use super::layout::Layout;
 use super::memory::LINE_VALUES;
+use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages, piece, share};
 use crate::plan::Packing;
-use crate::plan::ops::{Buffer, Op, Reach, Source};
+use crate::plan::ops::{Buffer, Op, Source};
 use crate::plan::placement::Placement;
 use crate::{Csr, Plan};
 
@@ -25,8 +25,8 @@ const HUGE_SAMPLE_VALUES: usize = 4 << 20;
 const GROUPS_OF_LARGE_SAMPLES: usize = 4;
 /// A batch of fewer samples than this leaves threads idle unless they share samples.
 const FEW_SAMPLES: usize = 8;
-/// A block is whole samples of at most so many rows in all, or so many rows of one sample.
-const BLOCK_ROWS: usize = 8 * WINDOW;
+/// The fewest rows of a part.
+const PART_ROWS: usize = 256;
 const MAX_SHARDS: usize = 128;
 /// Multiply-adds that are worth waking a thread for.
 const SHARD_WORK: usize = 1 << 20;
@@ -34,18 +34,19 @@ const SHARD_WORK: usize = 1 << 20;
 const SHARD_WORK_PER_WEIGHT: usize = 1000;
 
 pub(super) struct Schedule<'a> {
-    /// Runs of ops within which no block reads a row that another block writes.
-    pub stages: Vec<&'a [Op]>,
+    pub stages: Vec<Stage<'a>>,
+    /// The most samples of a tile.
     pub tile_samples: usize,
     pub groups: usize,
     pub parts: usize,
     pub layout: Layout,
-    /// By buffer: whether only one stage uses it, row by row. It then exists a block at a time.
-    transient: Vec<bool>,
-    /// The other buffers, in values for each sample of a tile.
-    arena: Placement,
-    /// The transient buffers, in values for each row of a block.
+    /// By buffer: the only stage that uses it. It then exists a block at a time.
+    only_stages: Vec<Option<usize>>,
+    /// Those buffers, in values.
     scratch: Placement,
+    /// The others, in values for each sample of a tile.
+    arena: Placement,
+    sample_work: usize,
 }
 
 /// Where a buffer's rows are.
@@ -68,25 +69,23 @@ impl<'a> Schedule<'a> {
         let layout = Layout::new(plan, ops, packing);
         let in_place = layout.in_place;
         let ops = if in_place.is_some() { &ops[1..] } else { ops };
-        let stages = stages(ops);
-        let transient = transient_buffers(plan, &stages);
-        let stride = |buffer: Buffer, if_transient: bool| {
-            let is_here = Some(buffer) != in_place && transient[buffer.id] == if_transient;
-            if is_here { layout.stride(buffer) } else { 0 }
+        let stages = Stage::all(ops, &layout);
+        let only_stages = only_stages(plan, &stages);
+        let size = |buffer: Buffer, rows: usize| match Some(buffer) == in_place {
+            true => 0,
+            false => (rows * layout.stride(buffer)).next_multiple_of(LINE_VALUES),
         };
-        let arena = Placement::new(stages.iter().copied(), |buffer| {
-            (buffer.rows * stride(buffer, false)).next_multiple_of(LINE_VALUES)
+        let arena = Placement::new(stages.iter().map(|stage| stage.ops), |buffer| {
+            size(buffer, only_stages[buffer.id].map_or(buffer.rows, |_| 0))
         });
-        let scratch = Placement::new(ops.chunks(1), |buffer| stride(buffer, true));
 
         let sample_values = (arena.size() + in_place.map_or(0, Buffer::elements)).max(1);
         let most_samples = if in_place.is_some() { 1 } else { batch_size };
         let sample_work: usize = ops.iter().map(|op| work(op, plan.supports(), packing)).sum();
         let worthwhile_shards = |samples: usize| {
-            let work = sample_work.saturating_mul(samples);
             // Two shards always pay, however large the weights.
-            let hidden = (work / (SHARD_WORK_PER_WEIGHT * gradient).max(1)).max(2);
-            1 << (work / SHARD_WORK).min(hidden).clamp(1, MAX_SHARDS).ilog2()
+            let work = sample_work.saturating_mul(samples);
+            shards_for(work, (work / (SHARD_WORK_PER_WEIGHT * gradient).max(1)).max(2))
         };
 
         let most_groups = match sample_values {
@@ -98,16 +97,30 @@ impl<'a> Schedule<'a> {
         // Parts cost inference nothing, and a later batch may be a single sample.
         let has_parts =
             sample_values > LARGE_SAMPLE_VALUES || batch_size < FEW_SAMPLES || gradient == 0;
-        let blocks = plan.buffers().iter().map(|buffer| buffer.rows / BLOCK_ROWS).max();
-        let parts =
-            if has_parts { worthwhile_shards(1).min(blocks.unwrap_or(0)).max(1) } else { 1 };
+        let rows = stages.iter().fold(0, |most, stage| stage.rows.max(most));
+        let most_parts = if has_parts { worthwhile_shards(1).min(rows / PART_ROWS) } else { 1 };
+        let parts = shards_for(sample_work, most_parts);
 
         // Large weights leave the cache on every tile, so more samples must share the cost.
         let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
         let samples = (values / sample_values).clamp(1, most_samples.div_ceil(groups));
-        let in_block = (BLOCK_ROWS / plan.input().rows).clamp(1, samples);
+        let in_block = (MOST_BLOCK_ROWS / plan.input().rows).clamp(1, samples);
         let tile_samples = samples - samples % in_block;
-        Self { stages, tile_samples, groups, parts, layout, transient, arena, scratch }
+        let scratch = Placement::new(ops.chunks(1), |buffer| {
+            let block_rows = only_stages[buffer.id].map_or(0, |stage| stages[stage].block_rows);
+            size(buffer, block_rows.min(tile_samples * buffer.rows))
+        });
+        Self {
+            stages,
+            tile_samples,
+            groups,
+            parts,
+            layout,
+            only_stages,
+            scratch,
+            arena,
+            sample_work,
+        }
     }
 
     pub fn arena_values(&self) -> usize {
@@ -115,100 +128,49 @@ impl<'a> Schedule<'a> {
     }
 
     pub fn scratch_values(&self) -> usize {
-        self.scratch.size() * BLOCK_ROWS
+        self.scratch.size()
     }
 
     #[inline]
     pub fn home(&self, buffer: Buffer) -> Home {
-        if self.transient[buffer.id] {
-            Home::Scratch(self.scratch.offset(buffer) * BLOCK_ROWS)
+        if self.only_stages[buffer.id].is_some() {
+            Home::Scratch(self.scratch.offset(buffer))
         } else {
             Home::Arena(self.arena.offset(buffer) * self.tile_samples)
         }
     }
 
-    /// The samples of each tile in one group of a batch.
-    pub fn tiles(
-        &self,
-        batch_size: usize,
-        group: usize,
-    ) -> impl Iterator<Item = Range<usize>> + use<> {
-        let size = self.tile_samples;
-        share(batch_size.div_ceil(size), group, self.groups)
-            .map(move |tile| piece(tile, size, batch_size))
+    /// A short batch has smaller tiles, so that as many threads share it as it is worth.
+    pub fn tiles(&self, batch_size: usize) -> Tiles {
+        let groups = shards_for(self.sample_work.saturating_mul(batch_size), self.groups);
+        let size = batch_size.div_ceil(groups).clamp(1, self.tile_samples);
+        Tiles { batch_size, size, groups: self.groups }
     }
 }
 
-/// The blocks of one stage of a tile.
+/// The tiles of one batch.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks {
-    pub samples: usize,
-    /// Of one sample.
-    pub rows: usize,
+pub(super) struct Tiles {
+    batch_size: usize,
+    size: usize,
+    groups: usize,
 }
 
-impl Blocks {
+impl Tiles {
     pub fn count(self) -> usize {
-        match BLOCK_ROWS / self.rows {
-            0 => self.samples * self.rows.div_ceil(BLOCK_ROWS),
-            together => self.samples.div_ceil(together),
-        }
+        self.batch_size.div_ceil(self.size)
     }
 
-    /// A block's samples, and its rows in each of them.
-    pub fn get(self, block: usize) -> (Range<usize>, Range<usize>) {
-        match BLOCK_ROWS / self.rows {
-            0 => {
-                let in_sample = self.rows.div_ceil(BLOCK_ROWS);
-                let sample = block / in_sample;
-                (sample..sample + 1, piece(block % in_sample, BLOCK_ROWS, self.rows))
-            }
-            together => (piece(block, together, self.samples), 0..self.rows),
-        }
+    /// The samples of each tile in a group.
+    pub fn of_group(self, group: usize) -> impl Iterator<Item = Range<usize>> {
+        share(self.count(), group, self.groups)
+            .map(move |tile| piece(tile, self.size, self.batch_size))
     }
 }
 
-/// One of `shares` nearly equal shares of some items.
-pub(super) fn share(items: usize, index: usize, shares: usize) -> Range<usize> {
-    items * index / shares..items * (index + 1) / shares
-}
-
-/// One of the pieces of `size` that some items are cut into.
-fn piece(index: usize, size: usize, items: usize) -> Range<usize> {
-    index * size..items.min((index + 1) * size)
-}
-
-fn stages(ops: &[Op]) -> Vec<&[Op]> {
-    let reads_across = |reader: &Op, writer: &Op| {
-        reader
-            .reads()
-            .any(|(buffer, reach)| reach == Reach::AnyRow && writer.writes() == Some(buffer))
-    };
-    let interleave = |a: &Op, b: &Op| {
-        a.subject().rows == b.subject().rows && !reads_across(a, b) && !reads_across(b, a)
-    };
-    let mut stages = Vec::new();
-    let mut start = 0;
-    for (index, op) in ops.iter().enumerate() {
-        if !ops[start..index].iter().all(|earlier| interleave(earlier, op)) {
-            stages.push(&ops[start..index]);
-            start = index;
-        }
-    }
-    stages.push(&ops[start..]);
-    stages
-}
-
-/// A read across rows is never in its writer's stage, so one stage implies row by row.
-fn transient_buffers(plan: &Plan, stages: &[&[Op]]) -> Vec<bool> {
-    let mut first_stage = vec![None; plan.buffers().len()];
-    let mut transient = vec![true; plan.buffers().len()];
-    for (index, stage) in stages.iter().enumerate() {
-        for buffer in stage.iter().flat_map(Op::buffers) {
-            transient[buffer.id] &= *first_stage[buffer.id].get_or_insert(index) == index;
-        }
-    }
-    transient
+/// The shards that some work is worth: a power of two, and at most `most` if that is above zero.
+fn shards_for(work: usize, most: usize) -> usize {
+    1 << (work / SHARD_WORK).min(most).clamp(1, MAX_SHARDS).ilog2()
 }
 
 /// An op's cost for one sample, in multiply-adds of a dense product.

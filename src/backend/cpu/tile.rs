@@ -8,7 +8,8 @@ use super::constants::Constants;
 use super::heavy::Heavy;
 use super::kernels::{self, Matrix, MatrixMut, Output, Taps};
 use super::memory::{Aligned, Shared};
-use super::schedule::{Blocks, Home, Schedule};
+use super::schedule::{Home, Schedule};
+use super::stages::{Blocks, Stage};
 use crate::plan::ops::{Buffer, Finish, Op, Source, Weight, Window};
 use crate::plan::{Packing, dropout};
 
@@ -75,24 +76,24 @@ pub(super) struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    pub fn blocks(&self, stage: &[Op]) -> Blocks {
-        Blocks { samples: self.samples.len(), rows: stage[0].subject().rows }
+    pub fn blocks(&self, stage: &Stage<'_>) -> Blocks {
+        stage.blocks(self.samples.len(), self.program.schedule.parts)
     }
 
     /// Calls that overlap in time must be for the same stage and for different blocks.
     pub fn run(
         &self,
-        stage: &[Op],
+        stage: &Stage<'_>,
         blocks: Range<usize>,
         scratch: &mut [f32],
         partial: &mut Partial<'_>,
     ) {
         let (scratch, all) = (Shared::new(scratch), self.blocks(stage));
         for (samples, in_sample) in blocks.map(|block| all.get(block)) {
-            let first = samples.start * all.rows + in_sample.start;
+            let first = samples.start * stage.rows + in_sample.start;
             let rows = first..first + samples.len() * in_sample.len();
             let block = Block { tile: self, samples, in_sample, rows, scratch };
-            let mut ops = stage.iter().peekable();
+            let mut ops = stage.ops.iter().peekable();
             while let Some(op) = ops.next() {
                 let bias = ops.peek().and_then(|next| self.program.bias_summed_by(op, next));
                 ops.next_if(|_| bias.is_some());

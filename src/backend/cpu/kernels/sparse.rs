@@ -48,10 +48,6 @@ impl<'a> SparseMatrix<'a> {
         Self { csr, form: regular(csr).unwrap_or(Form::InPlace), dense: Vec::new() }
     }
 
-    pub fn is_regular(&self) -> bool {
-        matches!(self.form, Form::Regular { .. })
-    }
-
     /// Some rows as a dense matrix, if the matrix has every entry.
     pub fn dense_rows(&self, rows: Range<usize>) -> Option<Matrix<'_>> {
         let columns = self.csr.columns();

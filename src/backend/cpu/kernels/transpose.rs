@@ -3,8 +3,8 @@
 use super::matrix::{Matrix, MatrixMut};
 use super::strided::{Layout, Strided};
 
-/// The rows that move together. They fill one cache line of each output row.
-pub const TRANSPOSE_BAND: usize = 16;
+/// The rows that move together. They fill two cache lines of each output row.
+pub const TRANSPOSE_BAND: usize = 32;
 
 type Square = [[f32; 4]; 4];
 
@@ -14,13 +14,14 @@ pub fn transpose(from: Matrix<'_>, first_column: usize, to: MatrixMut<'_>) {
     let (rows, columns) = (from.height / 4 * 4, to.height / 4 * 4);
     for band in (0..rows).step_by(TRANSPOSE_BAND) {
         for column in (0..columns).step_by(4) {
-            for row in (band..rows.min(band + TRANSPOSE_BAND)).step_by(4) {
-                let start = row * from.stride + first_column + column;
-                let square = |start, stride| Layout { start, step: 0, across: stride, count: 1 };
-                let source = Strided::new(from.values, square(start, from.stride));
-                Strided::new_mut(to.values, square(column * to.stride + row, to.stride))
-                    .set(0, transposed(source.get(0)));
-            }
+            let count = (rows - band).min(TRANSPOSE_BAND) / 4;
+            let start = band * from.stride + first_column + column;
+            let down = Layout { start, step: 4 * from.stride, across: from.stride, count };
+            let along =
+                Layout { start: column * to.stride + band, step: 4, across: to.stride, count };
+            let (source, mut target) =
+                (Strided::new(from.values, down), Strided::new_mut(to.values, along));
+            (0..count).for_each(|square| target.set(square, transposed(source.get(square))));
         }
     }
     for column in 0..to.height {

@@ -1,0 +1,105 @@
+//! Cuts a list of ops into stages, and a stage's rows into blocks.
+
+use std::ops::Range;
+
+use super::kernels::WINDOW;
+use super::layout::Layout;
+use crate::Plan;
+use crate::plan::ops::{Op, Reach};
+
+pub(super) const MOST_BLOCK_ROWS: usize = 8 * WINDOW;
+/// A block of wide rows has fewer, so that each of its buffers has about this many values.
+const BLOCK_VALUES: usize = 64 << 10;
+
+/// A run of ops within which no block reads a row that another block writes.
+pub(super) struct Stage<'a> {
+    pub ops: &'a [Op],
+    /// Of one sample.
+    pub rows: usize,
+    /// A block is whole samples of at most so many rows in all, or whole windows of one sample.
+    pub block_rows: usize,
+}
+
+impl<'a> Stage<'a> {
+    pub fn all(ops: &'a [Op], layout: &Layout) -> Vec<Self> {
+        let reads_across = |reader: &Op, writer: &Op| {
+            reader
+                .reads()
+                .any(|(buffer, reach)| reach == Reach::AnyRow && writer.writes() == Some(buffer))
+        };
+        let interleave = |a: &Op, b: &Op| {
+            a.subject().rows == b.subject().rows && !reads_across(a, b) && !reads_across(b, a)
+        };
+        let mut stages = Vec::new();
+        let mut start = 0;
+        for (index, op) in ops.iter().enumerate() {
+            if !ops[start..index].iter().all(|earlier| interleave(earlier, op)) {
+                stages.push(Self::new(&ops[start..index], layout));
+                start = index;
+            }
+        }
+        stages.push(Self::new(&ops[start..], layout));
+        stages
+    }
+
+    fn new(ops: &'a [Op], layout: &Layout) -> Self {
+        let widest = ops.iter().fold(1, |widest, op| layout.stride(op.subject()).max(widest));
+        let windows = (BLOCK_VALUES / widest / WINDOW).clamp(1, MOST_BLOCK_ROWS / WINDOW);
+        Self { ops, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
+    }
+
+    /// The blocks of a tile. Those of a long sample divide evenly among `parts`, if they can.
+    pub fn blocks(&self, samples: usize, parts: usize) -> Blocks {
+        let Self { rows, block_rows, .. } = *self;
+        let in_sample =
+            rows.div_ceil(block_rows).next_multiple_of(parts).min(rows.div_ceil(WINDOW));
+        match block_rows / rows {
+            0 => Blocks { samples, rows, together: 1, in_sample },
+            together => Blocks { samples, rows, together, in_sample: 1 },
+        }
+    }
+}
+
+/// By buffer: the only stage that uses it, if there is one. A read across rows is never in its
+/// writer's stage, so such a buffer is used row by row, and need exist only a block at a time.
+pub(super) fn only_stages(plan: &Plan, stages: &[Stage<'_>]) -> Vec<Option<usize>> {
+    let mut spans = vec![None; plan.buffers().len()];
+    for (index, stage) in stages.iter().enumerate() {
+        for buffer in stage.ops.iter().flat_map(Op::buffers) {
+            spans[buffer.id].get_or_insert((index, index)).1 = index;
+        }
+    }
+    spans.into_iter().map(|span| span.filter(|(first, last)| first == last).unzip().0).collect()
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    samples: usize,
+    rows: usize,
+    /// The samples of a block, and the blocks of a sample. One of the two is one.
+    together: usize,
+    in_sample: usize,
+}
+
+impl Blocks {
+    pub fn count(self) -> usize {
+        self.samples.div_ceil(self.together) * self.in_sample
+    }
+
+    /// A block's samples, and its rows in each of them.
+    pub fn get(self, block: usize) -> (Range<usize>, Range<usize>) {
+        let windows = share(self.rows.div_ceil(WINDOW), block % self.in_sample, self.in_sample);
+        let rows = windows.start * WINDOW..self.rows.min(windows.end * WINDOW);
+        (piece(block / self.in_sample, self.together, self.samples), rows)
+    }
+}
+
+/// One of `shares` nearly equal shares of some items.
+pub(super) fn share(items: usize, index: usize, shares: usize) -> Range<usize> {
+    items * index / shares..items * (index + 1) / shares
+}
+
+/// One of the pieces of `size` that some items are cut into.
+pub(super) fn piece(index: usize, size: usize, items: usize) -> Range<usize> {
+    index * size..items.min((index + 1) * size)
+}
