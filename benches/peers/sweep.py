@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import cases
+import chart
 import files
 import graphs
 import numpy as np
@@ -154,6 +155,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="try torch.compile too, which takes a minute a case")
     parser.add_argument("--geometric", action="store_true", help="time PyTorch Geometric too")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument("--plot", type=Path, help="draw the training cases into this SVG file")
     parser.add_argument("--no-build", action="store_true", help="take the binaries as they are")
     args = parser.parse_args()
     if args.avx2 and not AVX2.items() <= os.environ.items():
@@ -164,7 +166,7 @@ def main() -> None:
     prepare()
 
     with tempfile.TemporaryDirectory() as folder:
-        sweep, training = Sweep(Path(folder), args), []
+        sweep, training = Sweep(Path(folder), args), {}
         print(
             f"{sweep.device}: {sweep.flop_rate / 1e9:.0f} GFLOP/s at peak, {sweep.byte_rate / 1e9:.0f} GB/s in a copy.",
             end=" ",
@@ -176,9 +178,15 @@ def main() -> None:
             if name in args.names or not args.names:
                 row = job()
                 print(f"| {name} | {row} |", flush=True)
-                training += [row.speed_up()] if name in cases.TRAINING else []
+                if name in cases.TRAINING:
+                    training[name] = row.speed_up(), row.speed_up() * row.seconds / row.floor
         if training:
-            print(f"\nGeometric mean over {len(training)} training cases: {statistics.geometric_mean(training):.1f}×.")
+            mean, at_floor = map(statistics.geometric_mean, zip(*training.values(), strict=True))
+            print(
+                f"\nGeometric mean over {len(training)} training cases: {mean:.2f}×, and {at_floor:.1f}× at the floor."
+            )
+        if training and args.plot:
+            chart.draw(args.plot, f"On a CPU ({sweep.device})", training)
 
 
 if __name__ == "__main__":

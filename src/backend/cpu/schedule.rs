@@ -32,6 +32,8 @@ const MAX_SHARDS: usize = 128;
 const SHARD_WORK: usize = 1 << 20;
 /// Multiply-adds for each value of a shard's gradient that hide the cost of summing it.
 const SHARD_WORK_PER_WEIGHT: usize = 1000;
+/// The most values in the gradients of more than two shards.
+const GRADIENT_VALUES: usize = 64 << 20;
 
 pub(super) struct Schedule<'a> {
     pub stages: Vec<Stage<'a>>,
@@ -85,7 +87,8 @@ impl<'a> Schedule<'a> {
         let worthwhile_shards = |samples: usize| {
             // Two shards always pay, however large the weights.
             let work = sample_work.saturating_mul(samples);
-            shards_for(work, (work / (SHARD_WORK_PER_WEIGHT * gradient).max(1)).max(2))
+            let values = (work / SHARD_WORK_PER_WEIGHT).min(GRADIENT_VALUES);
+            shards_for(work, (values / gradient.max(1)).max(2))
         };
 
         let most_groups = match sample_values {
