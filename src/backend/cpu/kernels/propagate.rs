@@ -12,7 +12,7 @@ use super::matrix::Matrix;
 use super::output::Output;
 use super::panels::{Panels, apart};
 use super::sparse::{Form, SparseMatrix};
-use super::sparse_rows::{InPlace, Panel, Regular, Sliced, SparseRows};
+use super::sparse_rows::{InPlace, Panel, Regular, Selection, Sliced, SparseRows};
 use super::strided::{Layout, Strided};
 
 const SAMPLES_TOGETHER: usize = 4;
@@ -97,6 +97,9 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
             Form::Regular { degree: 5, value } => self.with(Regular::<5>(csr, value)),
             Form::Regular { degree: 6, value } => self.with(Regular::<6>(csr, value)),
             Form::Regular { value, .. } => self.with(Regular::<7>(csr, value)),
+            Form::Selection { ref columns, ref values } => {
+                self.with(Selection(columns.all(), values))
+            }
             Form::Sliced(_) if ACROSS => unreachable!("slices take one sample at a time"),
             Form::Sliced(ref slices) => {
                 let is_large = csr.columns() * self.kernel.input.stride > CACHED_VALUES;

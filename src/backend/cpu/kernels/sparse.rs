@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::matrix::Matrix;
 use super::slices::Slices;
+use super::strided::BoundedIndices;
 use crate::Csr;
 
 /// The degrees of pooling, and of lattices with or without self-loops. Their loops are unrolled.
@@ -22,6 +23,11 @@ pub enum Form {
         degree: usize,
         value: f32,
     },
+    /// No row has more than one entry. An empty one has a zero in the first column.
+    Selection {
+        columns: BoundedIndices,
+        values: Vec<f32>,
+    },
     Sliced(Slices),
     /// The matrix as it is, with its values rounded as they are used. Its products are plain.
     InPlace,
@@ -33,7 +39,9 @@ impl<'a> SparseMatrix<'a> {
         let dense = if is_full { csr.values() } else { &[] };
         Self {
             csr,
-            form: regular(csr).unwrap_or_else(|| Form::Sliced(Slices::new(csr))),
+            form: regular(csr)
+                .or_else(|| selection(csr))
+                .unwrap_or_else(|| Form::Sliced(Slices::new(csr))),
             dense: dense.iter().map(|&value| value as f32).collect(),
         }
     }
@@ -58,4 +66,14 @@ impl<'a> SparseMatrix<'a> {
 fn regular(csr: &Csr) -> Option<Form> {
     let degree = csr.fixed_degree().filter(|degree| UNROLLED_DEGREES.contains(degree))?;
     Some(Form::Regular { degree, value: csr.uniform_value()? })
+}
+
+fn selection(csr: &Csr) -> Option<Form> {
+    let rows = (0..csr.rows()).map(|row| csr.row(row));
+    if csr.columns() == 0 || rows.clone().any(|row| row.len() > 1) {
+        return None;
+    }
+    let entries = rows.map(|mut row| row.next().unwrap_or_default());
+    let (columns, values) = entries.map(|(column, value)| (column, value as f32)).unzip();
+    Some(Form::Selection { columns: BoundedIndices::new(columns, csr.columns()), values })
 }

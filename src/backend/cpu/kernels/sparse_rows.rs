@@ -29,6 +29,10 @@ pub trait SparseRows: Copy {
 #[derive(Clone, Copy)]
 pub struct Regular<'a, const DEGREE: usize>(pub &'a Csr, pub f32);
 
+/// A column and a value for each row.
+#[derive(Clone, Copy)]
+pub struct Selection<'a>(pub Indices<'a>, pub &'a [f32]);
+
 #[derive(Clone, Copy)]
 pub struct Sliced<'a> {
     pub slices: &'a Slices,
@@ -55,6 +59,17 @@ impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
                 sums
             },
         );
+    }
+}
+
+impl SparseRows for Selection<'_> {
+    #[inline(always)]
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+        let (Self(columns, values), Panel { input, rows, mut sink, .. }) = (self, panel);
+        let columns = columns.part(rows.start, rows.len());
+        for (row, &value) in values[rows].iter().enumerate() {
+            sink.store(row, value, input.gather(columns.at(row)));
+        }
     }
 }
 
