@@ -13,7 +13,8 @@ const PLOT: &str = "comparison.svg";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A preset or a list of layers, as below; once for each model [default: gcn, resgcn and cnn].
+    /// A preset or a list of layers, as below; once for each model [default: the data's default
+    /// model, gcn, resgcn and, on a periodic plane, cnn].
     #[arg(long, value_name = "M")]
     model: Vec<String>,
     #[command(flatten)]

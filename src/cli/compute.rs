@@ -61,10 +61,10 @@ impl Compute {
         self.limit_threads()
     }
 
-    /// Bounds the threads that read files and sample. It must come before their first use.
+    /// Starts the threads that read files and sample. It must come before their first use.
     fn limit_threads(&self) -> Result<()> {
-        let Some(threads) = self.threads else { return Ok(()) };
-        let built = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+        let threads = self.threads.map_or(0, usize::from);
+        let built = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         match built {
             // An error without a source only says that the pool was started earlier.
             Err(error) if std::error::Error::source(&error).is_some() => {

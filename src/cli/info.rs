@@ -27,7 +27,7 @@ impl Values {
         let (least, most, sum) = values.iter().fold((f64::MAX, f64::MIN, 0.0), widen);
         let range = (!values.is_empty()).then_some((least, most));
         // In these units no square overflows.
-        let unit = range.map_or(1.0, |(least, most)| most.max(-least));
+        let unit = range.map_or(1.0, |(least, most)| most.max(-least).max(f64::MIN_POSITIVE));
         let squares: f64 = values.iter().map(|value| (value / unit).powi(2)).sum();
         Self { range, sum, frobenius: unit * squares.sqrt() + 0.0 }
     }

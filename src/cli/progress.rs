@@ -38,14 +38,16 @@ pub fn counter(label: &'static str) -> impl FnMut(usize, usize) {
 pub fn train(training: Training<'_>, folder: &RunFolder) -> Result<Outcome> {
     static HANDLER: Once = Once::new();
     KEEP_TRAINING.store(true, Ordering::SeqCst);
+    let mut handled = Ok(());
     HANDLER.call_once(|| {
         let handler = || {
             if !KEEP_TRAINING.swap(false, Ordering::SeqCst) {
                 std::process::exit(INTERRUPTED);
             }
         };
-        ctrlc::set_handler(handler).expect("the process has no other handler");
+        handled = ctrlc::set_handler(handler);
     });
+    handled.map_err(|error| Error::Device(format!("cannot start a thread for Ctrl-C: {error}")))?;
 
     let (bar, mut logged) = (bar("Training").with_position(training.steps_taken()), 0);
     let outcome = training.run(|progress| {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::split::NAMES;
 use super::{Chosen, DataOptions, Dataset, Encoding, Task, shapes, targets};
-use crate::io::{self, Array, Categories, Npz};
+use crate::io::{self, Array, Categories, Npz, Storage};
 use crate::{Error, Graph, Result};
 
 /// Where a data set's arrays are.
@@ -34,7 +34,7 @@ impl Dataset {
             DataFiles::Archive(path) => Some(open_archive(path)?),
         };
         let (x, species) = read_samples(x_path, options.species)?;
-        let (mut y, class_names) = read_targets(y_path, options.task)?;
+        let (mut y, class_names) = read_targets(y_path, options.task, graph.nodes())?;
         let readings = shapes::readings(&x.shape, &graph).unwrap_or_default();
         if matches!(y.shape[..], [1, length] if readings.iter().any(|x| x.samples == length)) {
             // One row, with a target for each sample.
@@ -84,16 +84,39 @@ fn read_samples(path: &Path, are_species: bool) -> Result<(Array<f32>, Option<En
 }
 
 /// The targets and, if they are words, what their numbers stand for.
-fn read_targets(path: &Path, task: Option<Task>) -> Result<(Array<f64>, Vec<String>)> {
+fn read_targets(
+    path: &Path,
+    task: Option<Task>,
+    nodes: usize,
+) -> Result<(Array<f64>, Vec<String>)> {
     let refusal = match io::read_targets(path) {
         Err(refusal) if task != Some(Task::Regression) && path.is_file() => refusal,
         numbers => return Ok((numbers?, Vec::new())),
     };
     let Categories { labels, codes } = io::read_categories(path, "y")?;
     let Array { shape, values, columns, rows, storage } = codes;
-    let is_asked = task.is_some() && labels.iter().any(|label| label.parse::<f64>().is_err());
+    // Numbers with a word among them are damaged, and no names.
+    let numbers = labels.iter().filter(|label| label.parse::<f64>().is_ok()).count();
+    let is_asked =
+        task.is_some() && (numbers == 0 || numbers == labels.len() && storage != Storage::Table);
     if !is_asked && !targets::look_like_names(&labels, values.len()) {
         return Err(refusal);
+    }
+    let refuse = |cause| Error::Content { path: path.to_owned(), cause };
+    if let (Storage::Table, &[_, columns @ (2..)]) = (storage, &shape[..])
+        && columns != nodes
+        && shape[0] > 1
+    {
+        return Err(refuse(format!(
+            "it has {columns} columns of words, not one{}",
+            io::QUOTE_ADVICE
+        )));
+    }
+    for (label, code) in labels.iter().zip(0u32..) {
+        io::check_label(label).map_err(|cause| {
+            let place = values.iter().position(|&value| value == code as f32).unwrap_or_default();
+            refuse(format!("at target {place} (from 0), {cause}"))
+        })?;
     }
     let values = values.into_iter().map(f64::from).collect();
     Ok((Array { shape, values, columns, rows, storage }, labels))

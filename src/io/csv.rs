@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::table::{Table, count_up, is_value, plain_name};
 use super::text::{self, Separator, Text, excerpt};
-use super::{Array, Categories, Parsed, Real, Storage, TEXT_ADVICE, refuse};
+use super::{Array, Categories, Parsed, QUOTE_ADVICE, Real, Storage, TEXT_ADVICE, refuse};
 
 /// Names of a column that tells rows apart and holds no data.
 const ROW_NAMES: [&str; 12] = [
@@ -23,8 +23,10 @@ const ROW_NAMES: [&str; 12] = [
 ];
 /// Names of a column that says which node a row belongs to.
 const NODE_NAMES: [&str; 3] = ["node", "nodeid", "site"];
-/// Names of a last row that a spreadsheet has computed from the others.
+/// Names of a row that a spreadsheet has computed from the others.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "mean", "average"];
+/// The rows at the end that may be such, as `Mean` is above `Std`, `Min` and `Max`.
+const SUMMARY_ROWS: usize = 8;
 /// The cells at the top of a table that tell what its columns hold.
 const SAMPLED_CELLS: usize = 1 << 16;
 
@@ -91,13 +93,7 @@ pub(super) fn read_categories(text: &Text) -> Parsed<Categories> {
     let (labels, codes) = text.parse_labels(table.body, |line, cells, add| {
         table.split(line, cells);
         columns.visit(cells, |cell| {
-            // Sodium is Na, so that spelling is no missing value.
-            if cell.is_empty()
-                || cell.eq_ignore_ascii_case("nan")
-                || text::is_missing(cell) && cell != "Na"
-            {
-                return Err("the value is missing".to_owned());
-            }
+            text::check_label(cell)?;
             add(cell);
             Ok(())
         })
@@ -195,10 +191,10 @@ impl<'a> Columns<'a> {
         mut visit: impl FnMut(&str) -> Result<(), String>,
     ) -> Result<(), String> {
         if !(self.needed..=self.width).contains(&cells.len()) {
+            let (count, width) = (cells.len(), self.width);
+            let advice = if cells.iter().any(|cell| is_value(cell)) { "" } else { QUOTE_ADVICE };
             return Err(format!(
-                "it has {} values, but the table has {} column(s)",
-                cells.len(),
-                self.width
+                "it has {count} values, but the table has {width} column(s){advice}"
             ));
         }
         self.data.iter().try_for_each(|&column| {
@@ -230,12 +226,13 @@ fn row_names(table: &Table, column: usize) -> Parsed<Vec<String>> {
         names.push(table.cell(line, column, cells).to_owned());
         Ok(())
     })?;
-    match &names[..] {
-        [_, .., last] if SUMMARIES.contains(&&*plain_name(last)) => refuse!(
-            "its last row, {}, seems to sum up the others; delete it, or rename it if it holds data",
-            excerpt(last)
+    let mut last = names.iter().skip(1).rev().take(SUMMARY_ROWS);
+    match last.find(|name| SUMMARIES.contains(&&*plain_name(name))) {
+        Some(name) => refuse!(
+            "its row {} seems to sum up the others; delete it, or rename it if it holds data",
+            excerpt(name)
         ),
-        _ => Ok(names),
+        None => Ok(names),
     }
 }
 

@@ -30,6 +30,7 @@ pub use graph::{Edges, GraphOptions, Sparse, read_graph, read_matrix};
 pub use npz::{Npz, NpzWriter};
 pub use reader::{ArrayReader, read_array, read_categories, read_targets};
 pub(crate) use records::{Records, find_name};
+pub(crate) use text::check_label;
 pub(crate) use words::WordWriter;
 pub use writer::ArrayWriter;
 
@@ -38,6 +39,8 @@ use crate::{Error, Result};
 /// What to do about text where numbers are needed.
 const TEXT_ADVICE: &str =
     "give --task classification for targets that are classes, and --species for samples of species";
+/// The end of a message on words that make more columns than were expected.
+pub(crate) const QUOTE_ADVICE: &str = "; put a name that has blanks in quotes";
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 

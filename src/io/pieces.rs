@@ -113,7 +113,7 @@ impl Text {
             if count > all.capacity() {
                 let expected = count.saturating_mul(pieces.len()) / parsed;
                 let room = expected + expected / 8;
-                ensure_available("the file's values", room.saturating_mul(size_of::<T>()))?;
+                ensure_available("the file's table", room.saturating_mul(size_of::<T>()))?;
                 let mut earlier = std::mem::replace(&mut all, Vec::with_capacity(room));
                 all.append(&mut earlier);
             }

@@ -56,7 +56,12 @@ impl<'a> Table<'a> {
         let ends_in_word = |line: &&str| {
             Separator::of(line).cells(line).last().is_some_and(|cell| !is_value(cell))
         };
-        let typical = text::content_lines(text.all()).take(WINDOW).last().filter(ends_in_word);
+        // A missing value says nothing of its column.
+        let says_nothing = |line: &str| {
+            Separator::of(line).cells(line).last().is_some_and(|cell| text::is_missing(cell))
+        };
+        let top = text::content_lines(text.all()).take(WINDOW);
+        let typical = top.filter(|line| !says_nothing(line)).last().filter(ends_in_word);
         typical.map(|typical| Self::new(text, Some(typical), first_row_of_words)).transpose()
     }
 

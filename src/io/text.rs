@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::string::FromUtf8Error;
 
 use rayon::prelude::*;
 
@@ -13,8 +12,8 @@ use crate::memory::ensure_available;
 const TASK_BYTES: usize = 4 << 20;
 pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
 /// What tools write for a value that they lack. Spreadsheets' errors look like comments.
-const MISSING: [&str; 12] = [
-    "n/a", "na", "null", "none", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#name?",
+const MISSING: [&str; 13] = [
+    "?", "n/a", "na", "null", "none", "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#name?",
     "#num!", "#null!",
 ];
 
@@ -44,9 +43,14 @@ impl Text {
         } else {
             file.read_to_end(&mut bytes)?;
         }
-        // Only comments and names can hold letters of another encoding.
-        let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
-        Ok(Self(String::from_utf8(bytes).unwrap_or_else(lossy)))
+        Ok(Self(match String::from_utf8(bytes) {
+            Ok(text) => text,
+            // Only comments and names can hold letters of another encoding.
+            Err(error) => {
+                ensure_available("the file's text", 3 * error.as_bytes().len())?;
+                String::from_utf8_lossy(error.as_bytes()).into_owned()
+            }
+        }))
     }
 
     pub fn all(&self) -> &str {
@@ -106,6 +110,18 @@ pub(super) fn comment(line: &str) -> Option<&str> {
 
 pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Refuses a word that stands for a missing value, and so cannot be a species or a class.
+pub(crate) fn check_label(word: &str) -> Result<(), String> {
+    // Sodium is Na, so that spelling is no missing value.
+    match word {
+        "" => Err("the value is missing".to_owned()),
+        _ if word.eq_ignore_ascii_case("nan") || is_missing(word) && word != "Na" => {
+            Err(format!("the value is missing; if {} is a name, choose another", excerpt(word)))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What stands between the cells of a line.

@@ -57,7 +57,8 @@ impl<'a> WordWriter<'a> {
 
 /// Quotes hold a word together, and an apostrophe keeps a spreadsheet from running it as a formula.
 fn cell(word: &str) -> String {
-    let guard = if word.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    let is_formula = word.len() > 1 && word.starts_with(['=', '+', '-', '@', '\t', '\r']);
+    let guard = if is_formula { "'" } else { "" };
     match word.contains([',', '"', '\n', '\r']) {
         true => format!("\"{guard}{}\"", word.replace('"', "\"\"")),
         false => format!("{guard}{word}"),

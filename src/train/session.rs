@@ -13,7 +13,7 @@ use super::objective::Objective;
 use super::{Outcome, Progress, RunFolder, Scores, Timing};
 use crate::backend::{Backend, Step, Trainer};
 use crate::data::Dataset;
-use crate::trained::TrainedModel;
+use crate::trained::{TrainedModel, format};
 use crate::{Error, Result};
 
 /// How long the device works before the observer hears of it.
@@ -52,12 +52,17 @@ impl<'a> Session<'a> {
     ) -> Result<Self> {
         let (batch_size, optimizer) = (run.recipe.batch_size, run.recipe.optimizer);
         let set = objective.training_set(data);
+        let trainer = backend.trainer(&model.plan, set, batch_size, optimizer, &run.state)?;
+        let evaluator = Evaluator::new(backend, data, model, objective, &run.state.parameters)?;
+        if folder.is_some() {
+            format::ensure_room_to_save(model)?;
+        }
         Ok(Self {
             data,
             model,
             folder,
-            trainer: backend.trainer(&model.plan, set, batch_size, optimizer, &run.state)?,
-            evaluator: Evaluator::new(backend, data, model, objective, &run.state.parameters)?,
+            trainer,
+            evaluator,
             run,
             steps_per_epoch: data.split.train.samples.len().div_ceil(batch_size) as u64,
             slice_steps: 1,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tensors::{Reader, Writer};
 use super::{MODEL_FILE, TrainedModel, Units};
 use crate::data::{Channel, Encoding, Targets};
+use crate::memory::ensure_available;
 use crate::plan::graph::{EdgeType, Entry};
 use crate::plan::ops::Loss;
 use crate::{Csr, Graph, Model, Plan, Result};
@@ -27,8 +28,17 @@ struct Edges {
     kind: Vec<i64>,
 }
 
+/// Checks for room for a model's tensors of edges, and for its file in memory.
+pub(crate) fn ensure_room_to_save(model: &TrainedModel) -> Result<()> {
+    let graph = &model.graph;
+    let edges = if graph.lattice().is_some() { 0 } else { Edges::count(graph) };
+    let bytes = 2 * edges * 4 * size_of::<i64>() + model.plan.parameters() * size_of::<f32>();
+    ensure_available("saving the model", bytes)
+}
+
 /// Saves a model with these parameters in place of its own.
 pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Result<()> {
+    ensure_room_to_save(model)?;
     let (graph, units, width) = (&model.graph, &model.units, model.targets.width());
     let edges = graph.lattice().is_none().then(|| Edges::of(graph));
     let mut file = Writer::default();
@@ -73,10 +83,7 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         .optional("target")?
         .unwrap_or_else(|| Targets::quantities(!layers.has_readout(), layers.width()));
     let width = targets.width();
-    crate::memory::ensure_available(
-        "the targets' units",
-        width.saturating_mul(2 * size_of::<f64>()),
-    )?;
+    ensure_available("the targets' units", width.saturating_mul(2 * size_of::<f64>()))?;
     let units = Units {
         mean: file.numbers("target.mean", width)?,
         scale: file.numbers("target.scale", width)?,
@@ -150,18 +157,21 @@ fn load_graph(file: &Reader<'_>, summary: GraphSummary) -> Result<Graph> {
 }
 
 impl Edges {
+    fn count(graph: &Graph) -> usize {
+        graph.shells().into_iter().map(Csr::nonzeros).sum()
+    }
+
     fn of(graph: &Graph) -> Self {
-        let matrices = graph.shells();
-        let edges = || {
-            let kinds = matrices.iter().zip(0..);
-            kinds.flat_map(|(matrix, kind)| matrix.entries().map(move |entry| (entry, kind)))
-        };
-        let sources = edges().map(|((_, column, _), _)| column);
-        let destinations = edges().map(|((row, ..), _)| row);
-        Self {
-            index: sources.chain(destinations).map(i64::from).collect(),
-            weight: edges().map(|((.., weight), _)| weight).collect(),
-            kind: edges().map(|(_, kind)| kind).collect(),
+        let count = Self::count(graph);
+        let mut edges =
+            Self { index: vec![0; 2 * count], weight: vec![0.0; count], kind: vec![0; count] };
+        let kinds = graph.shells().into_iter().zip(0..);
+        let entries =
+            kinds.flat_map(|(matrix, kind)| matrix.entries().map(move |entry| (entry, kind)));
+        for (edge, ((row, column, weight), kind)) in entries.enumerate() {
+            (edges.index[edge], edges.index[count + edge]) = (column.into(), row.into());
+            (edges.weight[edge], edges.kind[edge]) = (weight, kind);
         }
+        edges
     }
 }

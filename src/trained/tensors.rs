@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let failed = |source| Error::Io { path: path.to_owned(), source };
         let size = path.metadata().map_err(failed)?.len() as usize;
-        ensure_available(&path.display().to_string(), size.saturating_mul(2))?;
+        ensure_available(&path.display().to_string(), size.saturating_mul(3))?;
         let bytes = std::fs::read(path).map_err(failed)?;
         let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| {
             content(path, format!("it is cut short, damaged or no safetensors file ({error})"))

@@ -178,6 +178,20 @@ fn classes_may_be_words_and_have_probabilities() {
         write("y.csv", text);
         assert_refused(workspace.run(train), "y.csv");
     }
+    // Even when classes are asked for, wherever in the file a gap or a stray word lies.
+    for (words, stray) in [(["0", "1"], "?"), (["0", "1"], "other"), (["down", "up"], "?")] {
+        for line in [5, 63, 150] {
+            let text = column(words);
+            let mut lines: Vec<_> = text.lines().collect();
+            lines[line] = stray;
+            write("y.csv", lines.join("\n"));
+            assert_refused(workspace.run(&format!("{train} --task classification")), "y.csv");
+        }
+    }
+    for words in [["spin glass", "ferro"], ["high temp", "low temp"]] {
+        write("y.csv", column(words));
+        assert_refused(workspace.run(train), "in quotes");
+    }
     write("y.csv", column(["=down", "=up"]));
     workspace.run(&format!("{train} --task classification")).unwrap();
     workspace.run("predict run --x rings.npz --out p.csv").unwrap();

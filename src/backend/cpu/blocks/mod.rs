@@ -152,7 +152,7 @@ impl<T: Float> Runner for CpuRunner<'_, T> {
 
     fn read(&self, name: &str) -> Result<Vec<f64>> {
         let (slot, [rows, width]) = self.job.locate(name, None)?;
-        ensure_available(name, rows * width * size_of::<f64>())?;
+        ensure_available("a block's attribute", rows * width * size_of::<f64>())?;
         let mut values = vec![0.0; rows * width];
         transpose(&self.slots[slot], rows, &mut values, Into::into);
         Ok(values)

@@ -55,7 +55,7 @@ impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
 impl<D: Driver, T: Real> Runner for CudaRunner<'_, D, T> {
     fn write(&mut self, name: &str, values: &[f64]) -> Result<()> {
         let (slot, [_, width]) = self.job.locate(name, Some(values.len()))?;
-        ensure_available(name, values.len() * size_of::<T>())?;
+        ensure_available("a block's attribute", values.len() * size_of::<T>())?;
         let mut staged = vec![T::default(); values.len()];
         transpose(values, width, &mut staged, T::nearest);
         self.slots[slot].upload(&staged)
@@ -73,7 +73,10 @@ impl<D: Driver, T: Real> Runner for CudaRunner<'_, D, T> {
 
     fn read(&self, name: &str) -> Result<Vec<f64>> {
         let (slot, [rows, width]) = self.job.locate(name, None)?;
-        ensure_available(name, rows * width * (size_of::<T>() + size_of::<f64>()))?;
+        ensure_available(
+            "a block's attribute",
+            rows * width * (size_of::<T>() + size_of::<f64>()),
+        )?;
         let (mut staged, mut values) = (vec![T::default(); rows * width], vec![0.0; rows * width]);
         self.slots[slot].download(&mut staged)?;
         transpose(&staged, rows, &mut values, Into::into);
