@@ -3,9 +3,6 @@
 use crate::Plan;
 use crate::ops::Weight;
 
-/// The float32 values in a cache line.
-const LINE_VALUES: usize = 16;
-
 /// Lays each weight out as `[tap, input, output]`, with every row padded by zeros to a whole
 /// number of vectors. Trainable weights come first, then the constant ones.
 #[derive(Clone, Debug)]
@@ -20,13 +17,16 @@ pub struct Packing {
 }
 
 impl Packing {
+    /// The float32 values in a cache line.
+    pub const LINE_VALUES: usize = 16;
+
     /// The layout of a plan's weights for vectors of `lanes` values.
     pub fn new(plan: &Plan, lanes: usize) -> Self {
         Self::lay_out(plan, lanes, false)
     }
 
     /// As [`Packing::new`], with one more cache line after a row whose length is a multiple of
-    /// eight. A column of such rows would crowd into a few sets of a CPU's cache.
+    /// eight lines. A column of such rows would crowd into a few sets of a CPU's cache.
     pub fn staggered(plan: &Plan, lanes: usize) -> Self {
         Self::lay_out(plan, lanes, true)
     }
@@ -58,8 +58,8 @@ impl Packing {
     #[inline]
     pub fn stride(&self, columns: usize) -> usize {
         let width = (columns + self.lanes - 1) & !(self.lanes - 1);
-        let crowds = self.staggered && width.is_multiple_of(8 * LINE_VALUES);
-        if crowds { width + LINE_VALUES } else { width }
+        let crowds = self.staggered && width.is_multiple_of(8 * Self::LINE_VALUES);
+        if crowds { width + Self::LINE_VALUES } else { width }
     }
 
     /// The values at the front that the optimizer updates. Their padding has no gradient.

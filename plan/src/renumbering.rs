@@ -17,6 +17,8 @@ impl Plan {
         if nodes < FEWEST_NODES
             || self.input().columns > MOST_CHANNELS
             || self.supports.is_empty()
+            // Rows for edges would keep the old order, and so be read at random.
+            || self.buffers.iter().any(|buffer| buffer.rows > nodes)
             || self.training.iter().any(|op| depends_on_order(op, nodes))
         {
             return;

@@ -109,11 +109,21 @@ impl Hamiltonian {
                 return Err(Error::Content { path: path.to_owned(), cause });
             }
         }
-        let (mut energies, mut spins) = (Vec::new(), Vec::new());
+        let (mut energies, mut spins, mut down) = (Vec::new(), Vec::new(), None);
+        let refuse = |cause| Error::Content { path: path.to_owned(), cause };
         reader.for_each_chunk(nodes, |values| {
             spins.resize(values.len(), 0.0);
             let encoded = Encoding::Spins.encode(&[], values, [energies.len(), nodes], &mut spins);
-            encoded.map_err(|cause| Error::Content { path: path.to_owned(), cause })?;
+            encoded.map_err(refuse)?;
+            if let Some(index) = values.iter().position(|&spin| spin != 1.0)
+                && let (earlier, here) = (*down.get_or_insert(values[index]), values[index])
+                && here != earlier
+            {
+                let sample = energies.len() + index / nodes;
+                return Err(refuse(format!(
+                    "sample {sample} (from 0) writes a spin down as {here}, and earlier ones as {earlier}"
+                )));
+            }
             energies.extend(self.energies_of(&spins));
             Ok(())
         })?;

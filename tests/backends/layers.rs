@@ -185,7 +185,7 @@ fn scattered_nodes(backend: &dyn Backend) {
     for (model, channels, is_renumbered) in [
         ("sage:3,gcn:2", 1, true),
         ("gcn:3,pool,gcn:2", 2, true),
-        ("gn:2,mean,dropout:0.5,dense:1", 1, true),
+        ("cheb:2:3,mean,dropout:0.5,dense:1", 1, true),
         ("gcn:2,dropout:0.5,gcn:1", 1, false),
         ("gcn:2,flatten,dense:1", 1, false),
     ] {

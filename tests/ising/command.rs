@@ -1,6 +1,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use monograph::io::ArrayWriter;
 use serde_json::Value;
 
 fn run(folder: &Path, arguments: &str) -> Result<Value, String> {
@@ -26,6 +27,19 @@ fn thermo_keeps_its_results_and_resumes() {
     let read = |name| std::fs::read_to_string(folder.path().join("t").join(name)).unwrap();
     assert_eq!(read("thermo.csv").lines().count(), 51);
     assert!(read("heat_capacity.svg").contains("Heat capacity"));
+}
+
+/// The last sample is read in a chunk of its own.
+#[test]
+fn a_file_writes_every_spin_down_alike() {
+    let folder = tempfile::tempdir().unwrap();
+    let samples = 65_537;
+    let mut writer = ArrayWriter::create(&folder.path().join("x.npy"), &[samples, 64]).unwrap();
+    writer.write(&vec![-1f32; (samples - 1) * 64]).unwrap();
+    writer.write(&[0.0; 64]).unwrap();
+    writer.finish().unwrap();
+    let refusal = run(folder.path(), "ising energy --graph torus:8x8 --x x.npy").unwrap_err();
+    assert!(refusal.contains("sample 65536"), "{refusal}");
 }
 
 #[test]

@@ -29,9 +29,14 @@ impl<'a> Constants<'a> {
 
     /// The 4-byte values that [`Constants::new`] allocates.
     pub fn values(plan: &Plan, ops: &[Op], tile_samples: usize) -> usize {
+        let supports: usize = plan.supports().iter().map(SparseMatrix::size).sum();
+        tile_samples * Self::window_values(ops) + supports
+    }
+
+    /// The values that the windows' tables take for each sample of a tile.
+    pub fn window_values(ops: &[Op]) -> usize {
         let table = |(window, _): (Window, bool)| window.height * window.width * window.size.pow(2);
-        let tables: usize = windows(ops).into_iter().map(table).sum();
-        tables * tile_samples + plan.supports().iter().map(SparseMatrix::size).sum::<usize>()
+        windows(ops).into_iter().map(table).sum()
     }
 
     pub fn neighbours(&self, window: Window, transposed: bool) -> &[u32] {

@@ -21,7 +21,9 @@ pub(super) struct Engine<'a> {
     /// Each shard's gradient, one after another. A batch adds to them.
     pub gradients: Aligned,
     losses: Vec<f64>,
-    /// One for each thread, or a single one if threads always work on one tile together.
+    /// Whether threads may take whole groups. If not, they share a single arena.
+    takes_groups: bool,
+    /// One for each thread, or for each group if those are fewer.
     arenas: Vec<Mutex<Aligned>>,
     /// One for each thread.
     scratches: Vec<Mutex<Aligned>>,
@@ -44,7 +46,8 @@ impl<'a> Engine<'a> {
         let (shards, gradient) = (schedule.groups * schedule.parts, gradient.max(1));
         let (heavy, saved) = Heavy::all(ops, &schedule.layout, batch_size);
         let threads = cpu.pool.current_num_threads();
-        let arenas = if keeps_busy(&schedule, batch_size, threads) { threads } else { 1 };
+        let takes_groups = keeps_busy(&schedule, batch_size, threads);
+        let arenas = if takes_groups { threads.min(schedule.groups) } else { 1 };
 
         let values = arenas * schedule.arena_values()
             + threads * schedule.scratch_values()
@@ -57,6 +60,7 @@ impl<'a> Engine<'a> {
         let each =
             |count, values| (0..count).map(|_| Mutex::new(Aligned::zeroed(values))).collect();
         Ok(Self {
+            takes_groups,
             arenas: each(arenas, schedule.arena_values()),
             scratches: each(threads, schedule.scratch_values()),
             gradients: Aligned::zeroed(shards * gradient),
@@ -93,10 +97,14 @@ impl<'a> Engine<'a> {
     pub fn run(&mut self, batch: &Batch<'_>) -> f64 {
         let (program, shards) = (&self.program, Shards::new(&mut self.gradients, &mut self.losses));
         let (schedule, threads) = (&program.schedule, self.scratches.len());
-        if self.arenas.len() == threads && keeps_busy(schedule, batch.size, threads) {
+        if self.takes_groups && keeps_busy(schedule, batch.size, threads) {
             shards.par_chunks(schedule.parts).enumerate().for_each(|(group, shards)| {
-                let (arena, scratch) = (&mut own(&self.arenas), &mut own(&self.scratches));
-                run_group(program, batch, group, shards, arena, scratch);
+                let mut arena = if schedule.groups < threads {
+                    lock(&self.arenas[group])
+                } else {
+                    own(&self.arenas)
+                };
+                run_group(program, batch, group, shards, &mut arena, &mut own(&self.scratches));
             });
         } else {
             let arena = &mut lock(&self.arenas[0]);

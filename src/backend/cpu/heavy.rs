@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::kernels::{Matrix, WeightGradient};
 use super::layout::Layout;
-use super::memory::LINE_VALUES;
+use crate::plan::Packing;
 use crate::plan::ops::{Op, Weight};
 
 /// The most rows that a whole batch multiplies a heavy weight by.
@@ -37,8 +37,8 @@ impl Heavy {
                 let operands = [input, gradient].map(|operand| {
                     let (first, stride) = (values, layout.stride(operand));
                     // A spare row lets a matrix start at any column.
-                    values +=
-                        ((batch_size * input.rows + 1) * stride).next_multiple_of(LINE_VALUES);
+                    values += ((batch_size * input.rows + 1) * stride)
+                        .next_multiple_of(Packing::LINE_VALUES);
                     (first, stride)
                 });
                 all.push(Self { weight, rows: input.rows, operands });

@@ -10,8 +10,6 @@ use bytemuck::Pod;
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
-/// The float32 values in a cache line.
-pub(super) const LINE_VALUES: usize = size_of::<CacheLine>() / size_of::<f32>();
 /// A processor prefetches to the end of a page, and would take the lines of whatever lies there from
 /// the thread that uses them.
 const SPARE_LINES: usize = 64;

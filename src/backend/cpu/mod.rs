@@ -1,16 +1,19 @@
 //! The CPU back end: each thread carries a cache-sized tile of samples through the whole plan.
 //!
 //! `schedule` cuts the work into pieces that depend on the plan and the batch size alone, `engine`
-//! hands them to threads, `tile` runs ops on one piece, and `kernels` does the arithmetic.
+//! hands them to threads, `tile` runs ops on one piece, `dispatch` chooses each op's kernel, and
+//! `kernels` does the arithmetic.
 
 mod blocks;
 mod constants;
+mod dispatch;
 mod engine;
 mod heavy;
 mod instruction_set;
 mod kernels;
 mod layout;
 mod memory;
+mod operands;
 mod predictor;
 mod schedule;
 mod spmm;

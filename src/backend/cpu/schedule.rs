@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
+use super::constants::Constants;
 use super::layout::Layout;
-use super::memory::LINE_VALUES;
 use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages, piece, share};
 use crate::plan::Packing;
 use crate::plan::ops::{Buffer, Op, Source};
@@ -75,7 +75,7 @@ impl<'a> Schedule<'a> {
         let only_stages = only_stages(plan, &stages);
         let size = |buffer: Buffer, rows: usize| match Some(buffer) == in_place {
             true => 0,
-            false => (rows * layout.stride(buffer)).next_multiple_of(LINE_VALUES),
+            false => (rows * layout.stride(buffer)).next_multiple_of(Packing::LINE_VALUES),
         };
         let arena = Placement::new(stages.iter().map(|stage| stage.ops), |buffer| {
             size(buffer, only_stages[buffer.id].map_or(buffer.rows, |_| 0))
@@ -84,29 +84,30 @@ impl<'a> Schedule<'a> {
         let sample_values = (arena.size() + in_place.map_or(0, Buffer::elements)).max(1);
         let most_samples = if in_place.is_some() { 1 } else { batch_size };
         let sample_work: usize = ops.iter().map(|op| work(op, plan.supports(), packing)).sum();
-        let worthwhile_shards = |samples: usize| {
-            // Two shards always pay, however large the weights.
-            let work = sample_work.saturating_mul(samples);
-            let values = (work / SHARD_WORK_PER_WEIGHT).min(GRADIENT_VALUES);
-            shards_for(work, (values / gradient.max(1)).max(2))
+        // Two shards always pay, however large the weights.
+        let affordable = |samples: usize| {
+            let values = sample_work.saturating_mul(samples) / SHARD_WORK_PER_WEIGHT;
+            (values.min(GRADIENT_VALUES) / gradient.max(1)).max(2)
         };
-
-        let most_groups = match sample_values {
-            ..=LARGE_SAMPLE_VALUES => worthwhile_shards(batch_size),
-            ..=HUGE_SAMPLE_VALUES => GROUPS_OF_LARGE_SAMPLES,
-            _ => 1,
-        };
-        let groups = most_groups.min(batch_size);
         // Parts cost inference nothing, and a later batch may be a single sample.
         let has_parts =
             sample_values > LARGE_SAMPLE_VALUES || batch_size < FEW_SAMPLES || gradient == 0;
         let rows = stages.iter().fold(0, |most, stage| stage.rows.max(most));
-        let most_parts = if has_parts { worthwhile_shards(1).min(rows / PART_ROWS) } else { 1 };
+        let most_parts = if has_parts { affordable(1).min(rows / PART_ROWS) } else { 1 };
         let parts = shards_for(sample_work, most_parts);
+        let most_groups = match sample_values {
+            values if values > HUGE_SAMPLE_VALUES => 1,
+            values if values > LARGE_SAMPLE_VALUES => GROUPS_OF_LARGE_SAMPLES,
+            _ => MAX_SHARDS,
+        };
+        let most_groups = most_groups.min(affordable(batch_size) / parts);
+        let groups =
+            shards_for(sample_work.saturating_mul(batch_size), most_groups).min(batch_size);
 
         // Large weights leave the cache on every tile, so more samples must share the cost.
         let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
-        let samples = (values / sample_values).clamp(1, most_samples.div_ceil(groups));
+        let samples = values / (sample_values + Constants::window_values(ops));
+        let samples = samples.clamp(1, most_samples.div_ceil(groups));
         let in_block = (MOST_BLOCK_ROWS / plan.input().rows).clamp(1, samples);
         let tile_samples = samples - samples % in_block;
         let scratch = Placement::new(ops.chunks(1), |buffer| {

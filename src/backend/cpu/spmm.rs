@@ -6,14 +6,14 @@
 use rayon::prelude::*;
 
 use super::InstructionSet;
-use super::kernels::{Matrix, MatrixMut, Output, Propagate, SparseMatrix, TimesVector, transpose};
+use super::kernels::{
+    Matrix, MatrixMut, Output, Propagate, SAMPLES_TOGETHER, SparseMatrix, TimesVector, transpose,
+};
 use super::memory::Aligned;
 use crate::Csr;
 
 /// The output values of one task, which stay in cache from panel to panel.
 const TASK_VALUES: usize = 8 << 10;
-/// Narrow samples share the loads of the matrix in fours.
-const TOGETHER: usize = 4;
 /// The samples that are transposed together.
 const GROUP: usize = 32;
 /// The most values of a sample whose group still fits in a core's cache.
@@ -30,7 +30,7 @@ pub(super) fn run(
     if output.is_empty() {
         return;
     }
-    if channels == 1 && samples < TOGETHER {
+    if channels == 1 && samples < SAMPLES_TOGETHER {
         return times_vectors(instructions, csr, input, output);
     }
     let matrix = &SparseMatrix::in_place(csr);
@@ -52,9 +52,9 @@ pub(super) fn run(
     };
 
     let is_narrow = channels < 2 * instructions.lanes();
-    let are_many = samples >= 2 * TOGETHER * rayon::current_num_threads();
+    let are_many = samples >= 2 * SAMPLES_TOGETHER * rayon::current_num_threads();
     if outputs <= TASK_VALUES || is_narrow && are_many {
-        let samples = (TASK_VALUES / outputs).max(1).next_multiple_of(TOGETHER);
+        let samples = (TASK_VALUES / outputs).max(1).next_multiple_of(SAMPLES_TOGETHER);
         let tasks = output.par_chunks_mut(samples * outputs).enumerate();
         tasks.for_each(|(task, output)| multiply(task * samples, 0, output));
     } else {

@@ -4,7 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::matrix::Matrix;
 use super::output::Output;
-use super::strided::{Layout, Strided};
+use super::strided::{Layout, Strided, Vectors};
 
 /// The rows of W, and of X, in a register tile.
 const WEIGHT_ROWS: usize = 4;
@@ -62,7 +62,7 @@ fn vectors<S: Simd, const M: usize>(
 fn fill_lanes<S: Simd, const M: usize, const N: usize>(
     simd: S,
     vectors: &mut [S::f32s; M],
-    input: Strided<S::f32s, M, &[f32]>,
+    input: Vectors<'_, S, M>,
     weights: Matrix<'_>,
     lane: usize,
 ) {
@@ -88,11 +88,7 @@ fn fill_lanes<S: Simd, const M: usize, const N: usize>(
 
 /// `N` rows from `row` on, a vector of each at a time.
 #[inline(always)]
-fn along<S: Simd, const N: usize>(
-    _: S,
-    matrix: Matrix<'_>,
-    row: usize,
-) -> Strided<S::f32s, N, &[f32]> {
+fn along<S: Simd, const N: usize>(_: S, matrix: Matrix<'_>, row: usize) -> Vectors<'_, S, N> {
     let (start, count) = (row * matrix.stride, matrix.columns.div_ceil(S::F32_LANES));
     Strided::new(matrix.values, Layout { start, step: S::F32_LANES, across: matrix.stride, count })
 }

@@ -57,8 +57,8 @@ pub fn first_lanes<S: Simd>(simd: S, count: usize) -> S::f32s {
 pub fn from_lanes<S: Simd>(simd: S, count: usize, value: impl Fn(usize) -> f32) -> S::f32s {
     let mut vector = [simd.splat_f32s(0.0)];
     let lanes: &mut [f32] = bytemuck::cast_slice_mut(&mut vector);
-    for lane in 0..count.min(S::F32_LANES) {
-        lanes[lane] = value(lane);
+    for (lane, place) in lanes[..count.min(S::F32_LANES)].iter_mut().enumerate() {
+        *place = value(lane);
     }
     vector[0]
 }

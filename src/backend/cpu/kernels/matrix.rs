@@ -1,10 +1,10 @@
-//! Views of rows that are padded with zeros to a whole number of vectors.
+//! Views of rows. Unless a kernel says otherwise, zeros pad them to a whole number of vectors.
 
 use std::ops::Range;
 
 use pulp::Simd;
 
-use super::strided::{Layout, Rows, Strided};
+use super::strided::{Layout, Rows, Strided, Vectors};
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
@@ -40,6 +40,14 @@ impl<'a> Taps<'a> {
         }
     }
 
+    /// For each tap, the input rows under it for `M` output rows from `first` on.
+    #[inline(always)]
+    pub fn of_tile<const M: usize>(self, first: usize) -> Strided<u32, M, &'a [f32]> {
+        let Self { count, neighbours } = self;
+        let layout = Layout { start: first * count, step: 1, across: count, count };
+        Strided::new(bytemuck::cast_slice(neighbours), layout)
+    }
+
     /// For each output row, the input rows under `M` taps from `first` on.
     #[inline(always)]
     pub fn of_each_row<const M: usize>(self, first: usize) -> Strided<u32, M, &'a [f32]> {
@@ -73,7 +81,7 @@ impl<'a> Matrix<'a> {
 
     /// `N` vectors of each row, from `column` on.
     #[inline(always)]
-    pub fn panel<S: Simd, const N: usize>(self, column: usize) -> Strided<S::f32s, N, &'a [f32]> {
+    pub fn panel<S: Simd, const N: usize>(self, column: usize) -> Vectors<'a, S, N> {
         Strided::new(self.values, Layout::of::<S::f32s>(column, self.stride, self.height))
     }
 

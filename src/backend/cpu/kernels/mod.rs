@@ -34,7 +34,7 @@ pub(super) use matrix::{Matrix, MatrixMut, Taps};
 pub(super) use optimizer::{Drain, Update};
 pub(super) use output::Output;
 pub(super) use product::Product;
-pub(super) use propagate::Propagate;
+pub(super) use propagate::{Propagate, SAMPLES_TOGETHER};
 pub(super) use reduce::{BiasGradient, RepeatRow, SumRows};
 pub(super) use reshape::{Flatten, Unflatten};
 pub(super) use slices::WINDOW;

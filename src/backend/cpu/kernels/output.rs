@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::matrix::{Matrix, MatrixMut};
-use super::strided::{Layout, Strided};
+use super::strided::{Layout, Strided, Vectors};
 use crate::plan::ops::Activation;
 
 pub struct Output<'a> {
@@ -61,8 +61,8 @@ impl<'a> Output<'a> {
 /// A panel of an output. Sums start from its bias and addend, which then cost no addition.
 pub struct Sink<'a, S: Simd, const N: usize> {
     simd: S,
-    bias: Option<Strided<S::f32s, N, &'a [f32]>>,
-    addend: Option<(Strided<S::f32s, N, &'a [f32]>, f32)>,
+    bias: Option<Vectors<'a, S, N>>,
+    addend: Option<(Vectors<'a, S, N>, f32)>,
     pub values: Strided<S::f32s, N, &'a mut [f32]>,
     activation: Activation,
 }

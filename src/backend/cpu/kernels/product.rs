@@ -7,7 +7,7 @@ use super::output::Output;
 use super::panels::Panels;
 use super::reduce::{add, add_totals};
 use super::register_tile::{Tiles, add_product, widest_panel};
-use super::strided::{Layout, Strided};
+use super::strided::{Layout, Strided, Vectors};
 
 pub struct Product<'a> {
     pub input: Matrix<'a>,
@@ -78,9 +78,9 @@ impl Tiles for Convolution<'_, '_> {
         count: usize,
         column: usize,
     ) {
-        let Taps { count: taps, neighbours } = self.1;
+        let taps = self.1;
         let (input, depth) = (self.0.input.unpadded(), self.0.input.columns);
-        let weights = self.0.weights::<S, N>(taps, column);
+        let weights = self.0.weights::<S, N>(taps.count, column);
         self.0.each_tile::<S, M, N>(
             simd,
             row,
@@ -88,12 +88,9 @@ impl Tiles for Convolution<'_, '_> {
             column,
             #[inline(always)]
             |row, sums| {
-                let mut of_row = [&[][..]; M];
-                for (offset, of_row) in of_row.iter_mut().enumerate() {
-                    *of_row = &neighbours[(row + offset) * taps..][..taps];
-                }
-                for tap in 0..taps {
-                    let left = input.columns(|offset| of_row[offset][tap] as usize);
+                let under = taps.of_tile::<M>(row);
+                for tap in 0..taps.count {
+                    let left = input.columns(|offset| under.get_item(tap, offset) as usize);
                     add_product(simd, sums, left, weights.part(tap * depth, depth));
                 }
             },
@@ -103,11 +100,7 @@ impl Tiles for Convolution<'_, '_> {
 
 impl<'a> Product<'a> {
     #[inline(always)]
-    fn weights<S: Simd, const N: usize>(
-        &self,
-        taps: usize,
-        column: usize,
-    ) -> Strided<S::f32s, N, &'a [f32]> {
+    fn weights<S: Simd, const N: usize>(&self, taps: usize, column: usize) -> Vectors<'a, S, N> {
         let rows = taps * self.input.columns;
         Strided::new(self.weights, Layout::of::<S::f32s>(column, self.output.matrix.stride, rows))
     }

@@ -15,7 +15,8 @@ use super::sparse::{Form, SparseMatrix};
 use super::sparse_rows::{InPlace, Panel, Regular, Selection, Sliced, SparseRows};
 use super::strided::{Layout, Strided};
 
-const SAMPLES_TOGETHER: usize = 4;
+/// The narrow samples that share each load of the matrix.
+pub const SAMPLES_TOGETHER: usize = 4;
 /// An operand of fewer values stays in a core's own cache, and needs no prefetching.
 const CACHED_VALUES: usize = 128 << 10;
 

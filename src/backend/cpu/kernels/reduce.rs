@@ -5,7 +5,7 @@ use pulp::{Simd, WithSimd};
 use super::matrix::{Matrix, vectors_mut};
 use super::output::Output;
 use super::panels::Panels;
-use super::strided::Strided;
+use super::strided::Vectors;
 
 pub struct SumRows<'a> {
     pub input: Matrix<'a>,
@@ -33,7 +33,7 @@ pub struct RepeatRow<'a> {
 #[inline(always)]
 fn column_sums<S: Simd, const N: usize>(
     simd: S,
-    input: Strided<S::f32s, N, &[f32]>,
+    input: Vectors<'_, S, N>,
     rows: usize,
 ) -> [S::f32s; N] {
     let [mut even, mut odd] = [[simd.splat_f32s(0.0); N]; 2];

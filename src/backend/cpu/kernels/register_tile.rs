@@ -9,7 +9,7 @@ use pulp::Simd;
 
 use super::panels::apart;
 use super::reduce::add;
-use super::strided::Strided;
+use super::strided::{Strided, Vectors};
 
 /// `sums[m] += left[m] · right`.
 #[inline(always)]
@@ -33,7 +33,7 @@ pub fn add_product<S: Simd, const M: usize, const N: usize>(
     simd: S,
     sums: &mut [[S::f32s; N]; M],
     left: Strided<f32, M, &[f32]>,
-    right: Strided<S::f32s, N, &[f32]>,
+    right: Vectors<'_, S, N>,
 ) {
     right.zip(
         left,
@@ -48,7 +48,7 @@ pub fn add_long_product<S: Simd, const M: usize, const N: usize>(
     simd: S,
     sums: &mut [[S::f32s; N]; M],
     left: Strided<f32, M, &[f32]>,
-    right: Strided<S::f32s, N, &[f32]>,
+    right: Vectors<'_, S, N>,
 ) {
     let half = if M * N <= 4 { right.count() / 2 } else { 0 };
     if half > 0 {

@@ -8,7 +8,7 @@ use super::output::Sink;
 use super::reduce::add;
 use super::register_tile::{add_outer_product, widest_panel};
 use super::slices::{HEIGHT, Slices};
-use super::strided::{Indices, Strided};
+use super::strided::{Indices, Vectors};
 use crate::Csr;
 
 const PREFETCH_STEPS: usize = 8;
@@ -16,7 +16,7 @@ const PREFETCH_STEPS: usize = 8;
 /// `N` vectors of every row of the dense operand, and of some rows of the product.
 pub struct Panel<'a, S: Simd, const N: usize> {
     pub simd: S,
-    pub input: Strided<S::f32s, N, &'a [f32]>,
+    pub input: Vectors<'a, S, N>,
     pub rows: Range<usize>,
     pub sink: Sink<'a, S, N>,
 }

@@ -5,6 +5,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use pulp::Simd;
 
 use crate::Csr;
 use crate::backend::cpu::memory::prefetch;
@@ -37,6 +38,9 @@ pub struct Strided<T, const N: usize, Borrow> {
     count: usize,
     borrow: PhantomData<(T, Borrow)>,
 }
+
+/// `N` vectors of each of some rows, to be read.
+pub type Vectors<'a, S, const N: usize> = Strided<<S as Simd>::f32s, N, &'a [f32]>;
 
 impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     #[inline(always)]

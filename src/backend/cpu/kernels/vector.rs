@@ -42,8 +42,8 @@ impl WithSimd for TimesVector<'_> {
                 first += width;
             }
             *sum = simd.reduce_sum_f32s(sums);
-            for entry in first..end {
-                *sum += values[entry] as f32 * input.gather(columns.at(entry))[0];
+            for (entry, &value) in (first..end).zip(values.iter().skip(first)) {
+                *sum += value as f32 * input.gather(columns.at(entry))[0];
             }
         }
     }

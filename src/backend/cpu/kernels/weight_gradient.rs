@@ -8,7 +8,7 @@ use super::matrix::{Matrix, Taps};
 use super::panels::Panels;
 use super::reduce::add;
 use super::register_tile::{Tiles, add_long_product, add_outer_product, widest_panel};
-use super::strided::{Layout, Strided};
+use super::strided::{Layout, Strided, Vectors};
 
 /// With fewer input columns than this, a tile's rows are taps, since one tap cannot fill it.
 const NARROW: usize = 4;
@@ -84,7 +84,7 @@ impl WeightGradient<'_> {
         simd: S,
         (first, step): (usize, usize),
         column: usize,
-        sum: impl Fn(&mut [[S::f32s; N]; M], Strided<S::f32s, N, &[f32]>),
+        sum: impl Fn(&mut [[S::f32s; N]; M], Vectors<'_, S, N>),
     ) {
         let (mut tile, stride) = ([[simd.splat_f32s(0.0); N]; M], self.gradient.stride);
         sum(&mut tile, self.gradient.panel::<S, N>(column));

@@ -1,0 +1,187 @@
+//! Runs an op on a block: chooses its kernel, and hands it the operands.
+#![allow(unsafe_code)]
+
+use super::kernels::{self, Matrix, Output};
+use super::operands::Block;
+use super::schedule::Home;
+use super::tile::{Partial, Tile};
+use crate::plan::dropout;
+use crate::plan::ops::{Buffer, Finish, Op, Source, Weight};
+
+impl Block<'_> {
+    /// With `bias`, the op's output is also summed into that gradient.
+    pub fn run(&self, op: &Op, bias: Option<Weight>, partial: &mut Partial<'_>) {
+        let Tile { program, batch, samples, .. } = self.tile;
+        let cpu = program.instructions;
+        match *op {
+            Op::Map { source, finish, output } => {
+                let totals = bias.map(|bias| &mut partial.gradient[self.span(bias)]);
+                self.map(source, finish, output, totals);
+            }
+            Op::Flatten { input, output } => {
+                let mut flat = self.write(output);
+                for run in self.runs() {
+                    let flat = flat.row(run.in_block.start);
+                    flat[output.columns..].fill(0.0);
+                    let flat = &mut flat[..output.columns];
+                    cpu.run(kernels::Flatten { input: self.read_sample(input, run.sample), flat });
+                }
+            }
+            Op::Dropout { buffer, probability, stream } => {
+                let mut values = self.write(buffer);
+                for run in self.runs() {
+                    let position = (samples.start + run.sample) as u32;
+                    let key =
+                        |row| dropout::row_key(batch.dropout_key, stream, position, row as u32);
+                    let (values, keys) = (values.rows(run.in_block), run.in_sample.map(key));
+                    cpu.run(kernels::Dropout { values, keys, probability });
+                }
+            }
+            Op::Loss { loss, prediction } => {
+                let mut values = self.write(prediction);
+                for run in self.runs() {
+                    let targets = self.of_sample(batch.targets, prediction, &run);
+                    let (values, weights) =
+                        (values.rows(run.in_block), &batch.row_weights[run.in_sample]);
+                    *partial.loss += kernels::loss(loss, values, targets, weights, batch.size);
+                }
+            }
+            Op::WeightGradient { input, gradient, weight, .. }
+                if let Some(heavy) = program.as_heavy(weight) =>
+            {
+                let first = samples.start * input.rows;
+                let places = heavy.places(first + self.rows.start..first + self.rows.end);
+                for (place, operand) in places.into_iter().zip([input, gradient]) {
+                    // SAFETY: these rows of the batch belong to this block alone.
+                    unsafe { batch.saved.write(place) }.copy_from_slice(self.read(operand).values);
+                }
+            }
+            Op::WeightGradient { input, gradient, weight, window } => {
+                let (input, taps) = self.left_operand(input, window, false);
+                let sums = &mut partial.gradient[self.span(weight)];
+                cpu.run(kernels::WeightGradient {
+                    input,
+                    taps,
+                    gradient: self.read(gradient),
+                    sums,
+                });
+            }
+            Op::BiasGradient { gradient, bias } => {
+                let sums = &mut partial.gradient[self.span(bias)];
+                cpu.run(kernels::BiasGradient { gradient: self.read(gradient), sums });
+            }
+            Op::Emit { prediction } => {
+                let first_row = samples.start * prediction.rows;
+                let [start, end] = [self.rows.start, self.rows.end]
+                    .map(|row| (first_row + row) * prediction.columns);
+                // SAFETY: these rows of the batch's predictions belong to this block alone.
+                let flat = unsafe { batch.predictions.write(start..end) };
+                cpu.run(kernels::Flatten { input: self.read(prediction), flat });
+            }
+        }
+    }
+
+    fn map(&self, source: Source, finish: Finish, buffer: Buffer, totals: Option<&mut [f32]>) {
+        let Tile { program, batch, .. } = self.tile;
+        let cpu = program.instructions;
+        let mut output = Output {
+            matrix: self.write(buffer),
+            bias: finish.bias.map(|bias| &batch.weights[self.span(bias)]),
+            addend: finish.addend.map(|addend| (self.read(addend.buffer), addend.scale)),
+            activation: finish.activation,
+        };
+        match source {
+            Source::Product { input, weight, transposed: true, .. }
+                if program.as_heavy(weight).is_some() =>
+            {
+                let input = self.read(input);
+                let weights =
+                    Matrix::new(&batch.weights[self.span(weight)], input.columns, input.stride);
+                cpu.run(kernels::DotProducts { input, weights, output });
+            }
+            Source::Product { input, weight, window, transposed } => {
+                let (input, taps) = self.left_operand(input, window, transposed);
+                let weights = match transposed {
+                    true => &batch.transposed_weights[weight.id],
+                    false => &batch.weights[self.span(weight)],
+                };
+                let prefetch = self.rows.end < self.tile.samples.len() * buffer.rows
+                    && matches!(program.schedule.home(buffer), Home::Arena(_));
+                cpu.run(kernels::Product { input, taps, weights, output, prefetch, totals });
+            }
+            Source::Sample => self.runs().for_each(|run| {
+                let flat = self.of_sample(batch.inputs, buffer, &run);
+                let output = output.rows(run.in_block);
+                if output.matrix.stride == buffer.columns {
+                    output.matrix.values.copy_from_slice(&flat[..output.matrix.values.len()]);
+                } else {
+                    cpu.run(kernels::Unflatten { flat, output });
+                }
+            }),
+            Source::SamplePart { offset } => self.runs().for_each(|run| {
+                let sample = &batch.inputs[self.sample_of(&run) * program.sample_values..];
+                let flat = &sample[offset + run.in_sample.start * buffer.columns..];
+                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
+            }),
+            Source::Fill(value) => cpu.run(kernels::Fill { value, output }),
+            Source::Apply { function, left, right } => cpu.run(kernels::Apply {
+                function,
+                left: self.read(left),
+                right: self.read(right),
+                output,
+            }),
+            Source::Extreme { function, support, input } => self.runs().for_each(|run| {
+                let (pattern, input) =
+                    (program.constants.supports[support].csr, self.read_sample(input, run.sample));
+                let (rows, output) = (run.in_sample, output.rows(run.in_block));
+                cpu.run(kernels::Extreme { function, pattern, rows, input, output });
+            }),
+            Source::Unflatten { input } => self.runs().for_each(|run| {
+                let flat = &self.read_sample(input, run.sample).row(0)
+                    [run.in_sample.start * buffer.columns..];
+                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
+            }),
+            Source::Propagate { support, input } => {
+                let matrix = &program.constants.supports[support];
+                let (samples, rows) = (self.samples.len(), self.in_sample.clone());
+                match matrix.dense_rows(rows.clone()).filter(|_| output.matrix.stride > 1) {
+                    Some(left) => self.runs().for_each(|run| {
+                        let weights = self.read_sample(input, run.sample).values;
+                        let (taps, output) = (None, output.rows(run.in_block));
+                        cpu.run(kernels::Product {
+                            input: left,
+                            taps,
+                            weights,
+                            output,
+                            prefetch: false,
+                            totals: None,
+                        });
+                    }),
+                    None => {
+                        let input = self.read_samples(input);
+                        cpu.run(kernels::Propagate { matrix, samples, rows, input, output });
+                    }
+                }
+            }
+            // No group then spans two samples.
+            Source::SumRows { input, group, scale } if input.rows.is_multiple_of(group) => {
+                let input = self.read_rows(input, self.rows.start * group..self.rows.end * group);
+                cpu.run(kernels::SumRows { input, group, scale, output });
+            }
+            Source::SumRows { input, group, scale } => self.runs().for_each(|run| {
+                let rows = run.in_sample.start * group..input.rows.min(run.in_sample.end * group);
+                let input = self.read_sample(input, run.sample).rows(rows);
+                let output = output.rows(run.in_block);
+                cpu.run(kernels::SumRows { input, group, scale, output });
+            }),
+            Source::RepeatRow { input, scale } => {
+                cpu.run(kernels::RepeatRow {
+                    input: self.read_samples(input),
+                    scale,
+                    output,
+                    totals,
+                });
+            }
+        }
+    }
+}
