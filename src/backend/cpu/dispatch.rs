@@ -1,22 +1,25 @@
 //! Runs an op on a block: chooses its kernel, and hands it the operands.
 #![allow(unsafe_code)]
 
+use super::fusion::{Fused, MOST_EARLIER_TERMS};
 use super::kernels::{self, Matrix, Output};
 use super::operands::Block;
 use super::schedule::Home;
 use super::tile::{Partial, Tile};
 use crate::plan::dropout;
-use crate::plan::ops::{Buffer, Finish, Op, Source, Weight};
+use crate::plan::ops::{Buffer, Finish, Op, Source};
 
 impl Block<'_> {
-    /// With `bias`, the op's output is also summed into that gradient.
-    pub fn run(&self, op: &Op, bias: Option<Weight>, partial: &mut Partial<'_>) {
+    pub fn run(&self, call: &Fused<'_>, partial: &mut Partial<'_>) {
         let Tile { program, batch, samples, .. } = self.tile;
         let cpu = program.instructions;
-        match *op {
-            Op::Map { source, finish, output } => {
-                let totals = bias.map(|bias| &mut partial.gradient[self.span(bias)]);
-                self.map(source, finish, output, totals);
+        match *call.op {
+            Op::Map { source, mut finish, output } => {
+                if let Some(Op::Map { finish: first, .. }) = call.earlier_terms.first() {
+                    finish.addend = first.addend;
+                }
+                let totals = call.bias.map(|bias| &mut partial.gradient[self.span(bias)]);
+                self.map(call.earlier_terms, source, finish, output, totals);
             }
             Op::Flatten { input, output } => {
                 let mut flat = self.write(output);
@@ -81,7 +84,14 @@ impl Block<'_> {
         }
     }
 
-    fn map(&self, source: Source, finish: Finish, buffer: Buffer, totals: Option<&mut [f32]>) {
+    fn map(
+        &self,
+        earlier_terms: &[Op],
+        source: Source,
+        finish: Finish,
+        buffer: Buffer,
+        totals: Option<&mut [f32]>,
+    ) {
         let Tile { program, batch, .. } = self.tile;
         let cpu = program.instructions;
         let mut output = Output {
@@ -101,13 +111,32 @@ impl Block<'_> {
             }
             Source::Product { input, weight, window, transposed } => {
                 let (input, taps) = self.left_operand(input, window, transposed);
-                let weights = match transposed {
-                    true => &batch.transposed_weights[weight.id],
-                    false => &batch.weights[self.span(weight)],
-                };
+                let weights = self.weights(weight, transposed);
+                let mut earlier = [(input, weights); MOST_EARLIER_TERMS];
+                for (term, op) in earlier.iter_mut().zip(earlier_terms) {
+                    if let Op::Map {
+                        source: Source::Product { input, weight, transposed, .. },
+                        ..
+                    } = *op
+                    {
+                        *term = (
+                            self.left_operand(input, None, false).0,
+                            self.weights(weight, transposed),
+                        );
+                    }
+                }
+                let earlier = &earlier[..earlier_terms.len()];
                 let prefetch = self.rows.end < self.tile.samples.len() * buffer.rows
                     && matches!(program.schedule.home(buffer), Home::Arena(_));
-                cpu.run(kernels::Product { input, taps, weights, output, prefetch, totals });
+                cpu.run(kernels::Product {
+                    earlier,
+                    input,
+                    taps,
+                    weights,
+                    output,
+                    prefetch,
+                    totals,
+                });
             }
             Source::Sample => self.runs().for_each(|run| {
                 let flat = self.of_sample(batch.inputs, buffer, &run);
@@ -149,6 +178,7 @@ impl Block<'_> {
                         let weights = self.read_sample(input, run.sample).values;
                         let (taps, output) = (None, output.rows(run.in_block));
                         cpu.run(kernels::Product {
+                            earlier: &[],
                             input: left,
                             taps,
                             weights,

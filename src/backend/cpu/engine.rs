@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::Cpu;
 use super::constants::Constants;
-use super::heavy::Heavy;
 use super::memory::{Aligned, Shared};
 use super::schedule::Schedule;
 use super::stages::{Stage, share};
@@ -44,7 +43,6 @@ impl<'a> Engine<'a> {
         let schedule = Schedule::new(plan, ops, &packing, batch_size, gradient);
         // Inference has no gradient, but a slice cannot be cut into empty chunks.
         let (shards, gradient) = (schedule.groups * schedule.parts, gradient.max(1));
-        let (heavy, saved) = Heavy::all(ops, &schedule.layout, batch_size);
         let threads = cpu.pool.current_num_threads();
         let takes_groups = keeps_busy(&schedule, batch_size, threads);
         let arenas = if takes_groups { threads.min(schedule.groups) } else { 1 };
@@ -52,7 +50,7 @@ impl<'a> Engine<'a> {
         let values = arenas * schedule.arena_values()
             + threads * schedule.scratch_values()
             + shards * gradient
-            + saved
+            + schedule.saved_values
             + weight_copies * packing.size()
             + Constants::values(plan, ops, schedule.tile_samples);
         ensure_available("this model on this graph", values * size_of::<f32>())?;
@@ -69,8 +67,6 @@ impl<'a> Engine<'a> {
                 instructions: cpu.instructions,
                 constants: Constants::new(plan, ops, schedule.tile_samples),
                 sample_values: plan.input().elements(),
-                heavy,
-                saved_values: saved,
                 packing,
                 schedule,
             },

@@ -47,6 +47,10 @@ impl Heavy {
         (all, values)
     }
 
+    pub fn find(all: &[Self], weight: Weight) -> Option<Self> {
+        all.iter().copied().find(|heavy| heavy.weight == weight)
+    }
+
     /// Where some of the batch's input rows are saved, and where their gradients are.
     pub fn places(self, rows: Range<usize>) -> [Range<usize>; 2] {
         self.operands.map(|(first, stride)| first + rows.start * stride..first + rows.end * stride)

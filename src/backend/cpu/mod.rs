@@ -8,6 +8,7 @@ mod blocks;
 mod constants;
 mod dispatch;
 mod engine;
+mod fusion;
 mod heavy;
 mod instruction_set;
 mod kernels;

@@ -72,6 +72,13 @@ impl Block<'_> {
         (matrix, Some(taps))
     }
 
+    pub fn weights(&self, weight: Weight, transposed: bool) -> &[f32] {
+        match transposed {
+            true => &self.tile.batch.transposed_weights[weight.id],
+            false => &self.tile.batch.weights[self.span(weight)],
+        }
+    }
+
     pub fn span(&self, weight: Weight) -> Range<usize> {
         let packing = &self.tile.program.packing;
         let start = packing.offset(weight);

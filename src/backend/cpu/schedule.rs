@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use super::constants::Constants;
+use super::heavy::Heavy;
 use super::layout::Layout;
 use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages, piece, share};
 use crate::plan::Packing;
@@ -42,6 +43,9 @@ pub(super) struct Schedule<'a> {
     pub groups: usize,
     pub parts: usize,
     pub layout: Layout,
+    pub heavy: Vec<Heavy>,
+    /// The values that the heavy weights' saved operands take.
+    pub saved_values: usize,
     /// By buffer: the only stage that uses it. It then exists a block at a time.
     only_stages: Vec<Option<usize>>,
     /// Those buffers, in values.
@@ -71,7 +75,8 @@ impl<'a> Schedule<'a> {
         let layout = Layout::new(plan, ops, packing);
         let in_place = layout.in_place;
         let ops = if in_place.is_some() { &ops[1..] } else { ops };
-        let stages = Stage::all(ops, &layout);
+        let (heavy, saved_values) = Heavy::all(ops, &layout, batch_size);
+        let stages = Stage::all(plan, ops, &layout, &heavy);
         let only_stages = only_stages(plan, &stages);
         let size = |buffer: Buffer, rows: usize| match Some(buffer) == in_place {
             true => 0,
@@ -110,7 +115,8 @@ impl<'a> Schedule<'a> {
         let samples = samples.clamp(1, most_samples.div_ceil(groups));
         let in_block = (MOST_BLOCK_ROWS / plan.input().rows).clamp(1, samples);
         let tile_samples = samples - samples % in_block;
-        let scratch = Placement::new(ops.chunks(1), |buffer| {
+        let calls = stages.iter().flat_map(|stage| &stage.calls);
+        let scratch = Placement::new(calls.map(|call| call.ops), |buffer| {
             let block_rows = only_stages[buffer.id].map_or(0, |stage| stages[stage].block_rows);
             size(buffer, block_rows.min(tile_samples * buffer.rows))
         });
@@ -120,6 +126,8 @@ impl<'a> Schedule<'a> {
             groups,
             parts,
             layout,
+            heavy,
+            saved_values,
             only_stages,
             scratch,
             arena,

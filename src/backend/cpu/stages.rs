@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::fusion::{Fused, fuse};
+use super::heavy::Heavy;
 use super::kernels::WINDOW;
 use super::layout::Layout;
 use crate::Plan;
@@ -14,6 +16,8 @@ const BLOCK_VALUES: usize = 64 << 10;
 /// A run of ops within which no block reads a row that another block writes.
 pub(super) struct Stage<'a> {
     pub ops: &'a [Op],
+    /// The same ops, as calls of kernels.
+    pub calls: Vec<Fused<'a>>,
     /// Of one sample.
     pub rows: usize,
     /// A block is whole samples of at most so many rows in all, or whole windows of one sample.
@@ -21,7 +25,11 @@ pub(super) struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn all(ops: &'a [Op], layout: &Layout) -> Vec<Self> {
+    pub fn all(plan: &Plan, ops: &'a [Op], layout: &Layout, heavy: &[Heavy]) -> Vec<Self> {
+        let mut uses = vec![0; plan.buffers().len()];
+        ops.iter().flat_map(Op::buffers).for_each(|buffer| uses[buffer.id] += 1);
+        let is_heavy = |weight| Heavy::find(heavy, weight).is_some();
+        let stage = |own: &'a [Op]| Self::new(own, fuse(own, &uses, is_heavy), layout);
         let reads_across = |reader: &Op, writer: &Op| {
             reader
                 .reads()
@@ -34,18 +42,18 @@ impl<'a> Stage<'a> {
         let mut start = 0;
         for (index, op) in ops.iter().enumerate() {
             if !ops[start..index].iter().all(|earlier| interleave(earlier, op)) {
-                stages.push(Self::new(&ops[start..index], layout));
+                stages.push(stage(&ops[start..index]));
                 start = index;
             }
         }
-        stages.push(Self::new(&ops[start..], layout));
+        stages.push(stage(&ops[start..]));
         stages
     }
 
-    fn new(ops: &'a [Op], layout: &Layout) -> Self {
+    fn new(ops: &'a [Op], calls: Vec<Fused<'a>>, layout: &Layout) -> Self {
         let widest = ops.iter().fold(1, |widest, op| layout.stride(op.subject()).max(widest));
         let windows = (BLOCK_VALUES / widest / WINDOW).clamp(1, MOST_BLOCK_ROWS / WINDOW);
-        Self { ops, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
+        Self { ops, calls, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
     }
 
     /// The blocks of a tile. Those of a long sample divide evenly among `parts`, if they can.

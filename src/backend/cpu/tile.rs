@@ -10,7 +10,7 @@ use super::operands::Block;
 use super::schedule::Schedule;
 use super::stages::{Blocks, Stage};
 use crate::plan::Packing;
-use crate::plan::ops::{Op, Source, Weight};
+use crate::plan::ops::Weight;
 
 /// What stays the same from batch to batch.
 pub(super) struct Program<'a> {
@@ -19,27 +19,11 @@ pub(super) struct Program<'a> {
     pub packing: Packing,
     pub constants: Constants<'a>,
     pub sample_values: usize,
-    pub heavy: Vec<Heavy>,
-    /// The length of [`Batch::saved`].
-    pub saved_values: usize,
 }
 
 impl Program<'_> {
     pub fn as_heavy(&self, weight: Weight) -> Option<Heavy> {
-        self.heavy.iter().copied().find(|heavy| heavy.weight == weight)
-    }
-
-    /// The bias whose gradient is the `next` op, if the kernel of `op` can sum it in passing.
-    fn bias_summed_by(&self, op: &Op, next: &Op) -> Option<Weight> {
-        let (Op::Map { source, output, .. }, Op::BiasGradient { gradient, bias }) = (*op, *next)
-        else {
-            return None;
-        };
-        let can_sum = match source {
-            Source::Product { weight, .. } => self.as_heavy(weight).is_none(),
-            _ => matches!(source, Source::RepeatRow { .. }),
-        };
-        (can_sum && gradient == output).then_some(bias)
+        Heavy::find(&self.schedule.heavy, weight)
     }
 }
 
@@ -92,12 +76,7 @@ impl Tile<'_> {
             let first = samples.start * stage.rows + in_sample.start;
             let rows = first..first + samples.len() * in_sample.len();
             let block = Block { tile: self, samples, in_sample, rows, scratch };
-            let mut ops = stage.ops.iter().peekable();
-            while let Some(op) = ops.next() {
-                let bias = ops.peek().and_then(|next| self.program.bias_summed_by(op, next));
-                ops.next_if(|_| bias.is_some());
-                block.run(op, bias, partial);
-            }
+            stage.calls.iter().for_each(|call| block.run(call, partial));
         }
     }
 }

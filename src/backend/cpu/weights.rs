@@ -56,7 +56,7 @@ impl Weights {
             }
         }
         let transposed = sizes.into_iter().map(Aligned::zeroed).collect();
-        let (saved, pieces) = (Aligned::zeroed(program.saved_values), pieces(program));
+        let (saved, pieces) = (Aligned::zeroed(program.schedule.saved_values), pieces(program));
         Self { packed, transposed, saved, first_moment, second_moment, pieces }
     }
 
@@ -131,7 +131,7 @@ impl Weights {
 }
 
 fn pieces(program: &Program<'_>) -> Vec<Piece> {
-    let (packing, mut heavy) = (&program.packing, program.heavy.clone());
+    let (packing, mut heavy) = (&program.packing, program.schedule.heavy.clone());
     heavy.sort_by_key(|heavy| packing.offset(heavy.weight));
     let cut = |whole: Range<usize>, size: usize| {
         whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))

@@ -10,6 +10,8 @@ use super::register_tile::{Tiles, add_product, widest_panel};
 use super::strided::{Layout, Strided, Vectors};
 
 pub struct Product<'a> {
+    /// Inputs and weights of more products to add. A convolution has none.
+    pub earlier: &'a [(Matrix<'a>, &'a [f32])],
     pub input: Matrix<'a>,
     pub taps: Option<Taps<'a>>,
     /// `[tap, input column, output column]`, with the output's stride.
@@ -36,15 +38,18 @@ impl Panels for Product<'_> {
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
         let height = self.output.matrix.height;
         match self.taps {
-            None => Dense(self).all_tiles::<S, N>(simd, height, column),
+            None if self.earlier.is_empty() => {
+                Dense::<'_, '_, false>(self).all_tiles::<S, N>(simd, height, column)
+            }
+            None => Dense::<'_, '_, true>(self).all_tiles::<S, N>(simd, height, column),
             Some(taps) => Convolution(self, taps).all_tiles::<S, N>(simd, height, column),
         }
     }
 }
 
-struct Dense<'k, 'a>(&'k mut Product<'a>);
+struct Dense<'k, 'a, const HAS_EARLIER: bool>(&'k mut Product<'a>);
 
-impl Tiles for Dense<'_, '_> {
+impl<const HAS_EARLIER: bool> Tiles for Dense<'_, '_, HAS_EARLIER> {
     #[inline(always)]
     fn tiles<S: Simd, const M: usize, const N: usize>(
         &mut self,
@@ -54,6 +59,7 @@ impl Tiles for Dense<'_, '_> {
         column: usize,
     ) {
         let (input, weights) = (self.0.input.unpadded(), self.0.weights::<S, N>(1, column));
+        let (earlier, stride) = (self.0.earlier, self.0.output.matrix.stride);
         self.0.each_tile::<S, M, N>(
             simd,
             row,
@@ -61,6 +67,11 @@ impl Tiles for Dense<'_, '_> {
             column,
             #[inline(always)]
             |row, sums| {
+                for &(input, weights) in if HAS_EARLIER { earlier } else { &[] } {
+                    let layout = Layout::of::<S::f32s>(column, stride, input.columns);
+                    let left = input.unpadded().part(row, M).columns(|offset| offset);
+                    add_product(simd, sums, left, Strided::new(weights, layout));
+                }
                 add_product(simd, sums, input.part(row, M).columns(|offset| offset), weights);
             },
         );
