@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Tile};
@@ -11,6 +12,9 @@ use crate::text::counted;
 const MAX_SPECIES: usize = 128;
 /// The nodes whose channels stay in cache while they are set, one species after another.
 const SPECIES_BLOCK: usize = 256;
+/// The values that one thread checks at a time.
+const TASK_VALUES: usize = 256 << 10;
+pub(crate) const SPIN_RULE: &str = "a spin, with all written as ±1 or all as 0/1";
 
 /// How a sample's values become the network's inputs. It is stored with the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,7 +55,7 @@ impl Encoding {
 
     /// Spins if the values are those, and otherwise real values.
     pub(super) fn of_values(values: &[f32], channels: usize) -> Self {
-        match channels == 1 && first_non_spin(values).is_none() {
+        match channels == 1 && Self::Spins.first_refused(&[], values).is_none() {
             true => Self::Spins,
             false => Self::Values { channels: Channel::survey(values, channels) },
         }
@@ -105,7 +109,7 @@ impl Encoding {
         }
         let pairs = inputs.iter_mut().zip(values);
         match self {
-            Self::Spins => pairs.for_each(|(to, &spin)| *to = if spin > 0.0 { 1.0 } else { -1.0 }),
+            Self::Spins => pairs.for_each(|(to, &value)| *to = spin(value)),
             Self::Values { channels } => Tile::new(channels).encode(values, inputs),
             Self::Species { .. } => {
                 let blocks = inputs.chunks_mut(SPECIES_BLOCK * codes.len());
@@ -122,7 +126,7 @@ impl Encoding {
 
     fn first_refused(&self, codes: &[f32], values: &[f32]) -> Option<usize> {
         match self {
-            Self::Spins => first_non_spin(values),
+            Self::Spins => first_non_spin(values, spin_down(values)?),
             Self::Species { .. } => {
                 // Counting has no branch to mispredict, and is vectorised.
                 let count = |code| values.iter().filter(|&value| value == code).count();
@@ -136,7 +140,7 @@ impl Encoding {
     /// What a channel's values must be.
     fn rule(&self, channel: usize) -> String {
         match self {
-            Self::Spins => "a spin, with all written as ±1 or all as 0/1".to_owned(),
+            Self::Spins => SPIN_RULE.to_owned(),
             Self::Species { .. } => self.to_string(),
             Self::Values { channels } => match channels[channel] {
                 Channel::Sign => "±1, as in training".to_owned(),
@@ -165,11 +169,22 @@ impl fmt::Display for Encoding {
     }
 }
 
-/// The first value that is neither 1 nor the −1 or 0 that the earlier ones use for a spin down.
-fn first_non_spin(values: &[f32]) -> Option<usize> {
-    let down = if values.iter().find(|&&spin| spin != 1.0) == Some(&0.0) { 0.0 } else { -1.0 };
+/// How a spin down is written, if there is any: as −1 or as 0.
+pub(crate) fn spin_down(values: &[f32]) -> Option<f32> {
+    values.iter().find(|&&spin| spin != 1.0).map(|&spin| if spin == 0.0 { 0.0 } else { -1.0 })
+}
+
+/// The first value that is neither 1 nor `down`.
+pub(crate) fn first_non_spin(values: &[f32], down: f32) -> Option<usize> {
     let is_other = |value: f32| (value != 1.0) & (value != down);
     // A pass without branches is vectorised, and nearly always all that is needed.
-    let has_other = values.iter().fold(false, |any, &value| any | is_other(value));
+    let has_other = |values: &[f32]| values.iter().fold(false, |any, &value| any | is_other(value));
+    let has_other = values.par_chunks(TASK_VALUES).any(has_other);
     has_other.then(|| values.iter().position(|&value| is_other(value))).flatten()
+}
+
+/// The ±1 that a valid spin stands for.
+#[inline]
+pub(crate) fn spin(value: f32) -> f32 {
+    if value > 0.0 { 1.0 } else { -1.0 }
 }

@@ -1,7 +1,7 @@
 //! Data sets: samples on one graph, their targets, and the split into training and test.
 
 mod channel;
-mod encoding;
+pub(crate) mod encoding;
 mod files;
 mod pairing;
 pub(crate) mod shapes;

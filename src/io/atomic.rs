@@ -3,17 +3,24 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use tempfile::TempPath;
 
 use super::InFile;
 use crate::{Error, Result};
 
+/// After so many bytes, the disk starts on them while the rest is computed.
+const SYNC_BYTES: usize = 8 << 20;
+
 /// A file that takes its name, and replaces any earlier one, only at [`AtomicFile::commit`].
 pub struct AtomicFile {
     path: PathBuf,
     file: BufWriter<File>,
     temporary: TempPath,
+    /// The bytes since a thread last started to put the file on the disk, and that thread.
+    unsynced: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl AtomicFile {
@@ -37,13 +44,22 @@ impl AtomicFile {
         if let Some(earlier) = earlier {
             file.set_permissions(earlier.permissions())?;
         }
-        Ok(Self { path, file: BufWriter::new(file), temporary })
+        Ok(Self { path, file: BufWriter::new(file), temporary, unsynced: 0, syncing: None })
+    }
+
+    fn start_sync(&mut self) -> io::Result<()> {
+        finish_sync(self.syncing.take())?;
+        let file = self.file.get_ref().try_clone()?;
+        self.syncing = Some(thread::Builder::new().spawn(move || file.sync_data())?);
+        self.unsynced = 0;
+        Ok(())
     }
 
     /// Puts the content on the disk, then gives the file its name.
     pub fn commit(self) -> Result<()> {
-        let Self { path, file, temporary } = self;
+        let Self { path, file, temporary, syncing, .. } = self;
         let rename = || -> io::Result<()> {
+            finish_sync(syncing)?;
             file.into_inner()?.sync_all()?;
             temporary.persist(&path)?;
             if cfg!(unix) { File::open(folder_of(&path))?.sync_all() } else { Ok(()) }
@@ -54,7 +70,13 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        let written = self.file.write(bytes)?;
+        self.unsynced += written;
+        if self.unsynced >= SYNC_BYTES && self.syncing.as_ref().is_none_or(JoinHandle::is_finished)
+        {
+            self.start_sync()?;
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -83,6 +105,11 @@ pub fn ensure_distinct(output: &Path, inputs: &[&Path]) -> Result<()> {
         return Err(Error::Content { path: output.to_owned(), cause });
     }
     Ok(())
+}
+
+/// The system reports a failed write only once, so no thread's result may be dropped.
+fn finish_sync(syncing: Option<JoinHandle<io::Result<()>>>) -> io::Result<()> {
+    syncing.map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
 }
 
 fn folder_of(path: &Path) -> &Path {

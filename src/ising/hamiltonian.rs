@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use crate::data::Encoding;
+use crate::data::encoding::{SPIN_RULE, first_non_spin, spin, spin_down};
 use crate::io::ArrayReader;
 use crate::{Csr, Error, Graph, Result};
 
@@ -70,6 +70,7 @@ impl Hamiltonian {
     }
 
     /// The energies of `N` configurations side by side, given each node's spin in all of them.
+    #[inline(always)]
     fn energies<const N: usize>(&self, spins: impl Fn(usize) -> [f64; N]) -> [f64; N] {
         let mut energies = [0.0; N];
         for (node, field) in self.fields.iter().enumerate() {
@@ -81,20 +82,30 @@ impl Hamiltonian {
         energies
     }
 
-    /// The energies of some configurations, one after another, in groups that fill vectors.
-    fn energies_of(&self, spins: &[f32]) -> Vec<f64> {
-        let nodes = self.nodes();
-        let groups = spins.par_chunks_exact(SIDE_BY_SIDE * nodes);
-        let rest = groups.remainder().par_chunks(nodes).map(|spins| self.energy(spins));
+    /// The energies of configurations as a file writes them, in groups that fill vectors.
+    fn energies_of(&self, values: &[f32]) -> Vec<f64> {
+        let (nodes, processor) = (self.nodes(), pulp::Arch::new());
+        let groups = values.par_chunks_exact(SIDE_BY_SIDE * nodes);
+        let rest = groups.remainder().par_chunks(nodes);
         let groups = groups.map_init(Vec::new, |by_node, group| {
-            by_node.clear();
-            by_node.extend(
-                (0..nodes).map(|node| from_fn(|lane| f64::from(group[lane * nodes + node]))),
-            );
-            self.energies::<SIDE_BY_SIDE>(|node| by_node[node])
+            by_node.resize(nodes, [0.0; SIDE_BY_SIDE]);
+            for (lane, sample) in group.chunks(nodes).enumerate() {
+                by_node.iter_mut().zip(sample).for_each(|(lanes, &value)| lanes[lane] = value);
+            }
+            processor.dispatch(
+                #[inline(always)]
+                || {
+                    by_node.as_flattened_mut().iter_mut().for_each(|value| *value = spin(*value));
+                    self.energies::<SIDE_BY_SIDE>(
+                        #[inline(always)]
+                        |node| from_fn(|lane| by_node[node][lane].into()),
+                    )
+                },
+            )
         });
         let mut energies = groups.collect::<Vec<_>>().into_flattened();
-        energies.par_extend(rest);
+        energies
+            .par_extend(rest.map(|sample| self.energies(|node| [spin(sample[node]).into()])[0]));
         energies
     }
 
@@ -109,22 +120,18 @@ impl Hamiltonian {
                 return Err(Error::Content { path: path.to_owned(), cause });
             }
         }
-        let (mut energies, mut spins, mut down) = (Vec::new(), Vec::new(), None);
-        let refuse = |cause| Error::Content { path: path.to_owned(), cause };
+        let (mut energies, mut down) = (Vec::new(), None);
         reader.for_each_chunk(nodes, |values| {
-            spins.resize(values.len(), 0.0);
-            let encoded = Encoding::Spins.encode(&[], values, [energies.len(), nodes], &mut spins);
-            encoded.map_err(refuse)?;
-            if let Some(index) = values.iter().position(|&spin| spin != 1.0)
-                && let (earlier, here) = (*down.get_or_insert(values[index]), values[index])
-                && here != earlier
-            {
-                let sample = energies.len() + index / nodes;
-                return Err(refuse(format!(
-                    "sample {sample} (from 0) writes a spin down as {here}, and earlier ones as {earlier}"
-                )));
+            down = down.or_else(|| spin_down(values));
+            if let Some(index) = down.and_then(|down| first_non_spin(values, down)) {
+                let (sample, node) = (energies.len() + index / nodes, index % nodes);
+                let cause = format!(
+                    "sample {sample}, node {node} (from 0) is {}, but it must be {SPIN_RULE}",
+                    values[index]
+                );
+                return Err(Error::Content { path: path.to_owned(), cause });
             }
-            energies.extend(self.energies_of(&spins));
+            energies.extend(self.energies_of(values));
             Ok(())
         })?;
         Ok(energies)
@@ -134,16 +141,20 @@ impl Hamiltonian {
         self.neighbour_fields(node, |node| [spins[node].into()])[0]
     }
 
-    #[inline]
+    #[inline(always)]
     fn neighbour_fields<const N: usize>(
         &self,
         node: usize,
         spins: impl Fn(usize) -> [f64; N],
     ) -> [f64; N] {
-        self.couplings.row(node).fold([0.0; N], |sums, (other, bond)| {
+        let mut sums = [0.0; N];
+        for (other, bond) in self.couplings.row(node) {
             let spins = spins(other as usize);
-            from_fn(|lane| sums[lane] + bond * spins[lane])
-        })
+            for lane in 0..N {
+                sums[lane] += bond * spins[lane];
+            }
+        }
+        sums
     }
 
     pub(super) fn has_fields(&self) -> bool {
