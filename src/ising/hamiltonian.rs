@@ -92,16 +92,7 @@ impl Hamiltonian {
             for (lane, sample) in group.chunks(nodes).enumerate() {
                 by_node.iter_mut().zip(sample).for_each(|(lanes, &value)| lanes[lane] = value);
             }
-            processor.dispatch(
-                #[inline(always)]
-                || {
-                    by_node.as_flattened_mut().iter_mut().for_each(|value| *value = spin(*value));
-                    self.energies::<SIDE_BY_SIDE>(
-                        #[inline(always)]
-                        |node| from_fn(|lane| by_node[node][lane].into()),
-                    )
-                },
-            )
+            processor.dispatch(SideBySide { hamiltonian: self, by_node })
         });
         let mut energies = groups.collect::<Vec<_>>().into_flattened();
         energies
@@ -189,6 +180,28 @@ impl Hamiltonian {
             divisor
         });
         (spacing > typical / 16.0).then_some(spacing)
+    }
+}
+
+/// Configurations as a file writes them, `[node, configuration]`.
+struct SideBySide<'a> {
+    hamiltonian: &'a Hamiltonian,
+    by_node: &'a mut [[f32; SIDE_BY_SIDE]],
+}
+
+impl pulp::WithSimd for SideBySide<'_> {
+    type Output = [f64; SIDE_BY_SIDE];
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) -> Self::Output {
+        let Self { hamiltonian, by_node } = self;
+        for value in by_node.as_flattened_mut() {
+            *value = spin(*value);
+        }
+        hamiltonian.energies(
+            #[inline(always)]
+            |node| from_fn(|lane| by_node[node][lane].into()),
+        )
     }
 }
 
