@@ -186,5 +186,6 @@ pub(crate) fn first_non_spin(values: &[f32], down: f32) -> Option<usize> {
 /// The ±1 that a valid spin stands for.
 #[inline]
 pub(crate) fn spin(value: f32) -> f32 {
-    if value > 0.0 { 1.0 } else { -1.0 }
+    // A branch would be mispredicted for every other spin.
+    1f32.copysign(value - 0.5)
 }
