@@ -9,6 +9,7 @@
 #include "ops/dropout.cuh"
 #include "ops/elementwise.cuh"
 #include "ops/loss.cuh"
+#include "ops/loss_scale.cuh"
 #include "ops/map.cuh"
 #include "ops/product.cuh"
 #include "ops/propagate.cuh"
@@ -16,9 +17,9 @@
 #include "ops/sample.cuh"
 #include "ops/weight_gradient.cuh"
 #include "tiles/fma.cuh"
-#include "tiles/tf32.cuh"
+#include "tiles/tensor.cuh"
 
-struct FusedArguments {
+struct REPR_C FusedArguments {
     Batch batch;
     float* weights;
     const unsigned* supports;

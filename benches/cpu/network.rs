@@ -125,7 +125,7 @@ impl<'a> Network<'a> {
                 .zip(&layer.gradient)
                 .for_each(|(&place, term)| gradient[place] += term);
         }
-        let State { parameters, first_moment, second_moment } = &mut self.state;
+        let State { parameters, first_moment, second_moment, .. } = &mut self.state;
         for (((p, m), v), g) in
             parameters.iter_mut().zip(first_moment).zip(second_moment).zip(gradient)
         {

@@ -22,7 +22,7 @@ const RUN_SECONDS: f64 = 5e-3;
 pub fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::Float32 => 1e-3,
-        Precision::Tf32 => 3e-2,
+        Precision::Tf32 | Precision::Float16 => 3e-2,
     }
 }
 

@@ -9,15 +9,15 @@
 //!   plan onto them.
 //! - [`blocks`] writes the expressions of a fixed block into a kernel for each pass.
 
+pub mod arguments;
 pub mod blocks;
 pub mod fused;
-mod headers;
 pub mod library;
 pub mod stages;
 pub mod supports;
 
-pub use headers::HEADERS;
-
+/// The name under which each file of `cuda/` is included, and its text.
+pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 /// The values in a quad: the 16 bytes to which rows of activations and weights are padded.
 pub const QUAD: usize = 4;
 /// The threads in a warp.
@@ -25,7 +25,7 @@ pub const WARP: usize = 32;
 /// The options that nvcc and NVRTC compile with, besides the architecture.
 pub const COMPILER_OPTIONS: [&str; 2] = ["-std=c++17", "-lineinfo"];
 
-/// The arithmetic of dense products and convolutions. All else is float32.
+/// The arithmetic of products. Weights, sums and the optimizer are always in float32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Precision {
     /// Float32, on the FMA units.
@@ -33,22 +33,34 @@ pub enum Precision {
     Float32,
     /// Operands rounded to 10 bits of mantissa and sums in float32, on the tensor cores.
     Tf32,
+    /// Operands in half precision and sums in float32, on the tensor cores. Training scales the
+    /// loss to keep gradients in range, and skips a step in which they overflow.
+    Float16,
 }
 
 impl Precision {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Float32, Self::Tf32, Self::Float16];
+
+    /// Its name, as `--precision` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Float32 => "float32",
+            Self::Tf32 => "tf32",
+            Self::Float16 => "float16",
+        }
+    }
+
     /// Whether a product with a matrix of this shape goes to the tensor cores. A thin one would
     /// leave most of their tile empty.
     fn uses_tensor_cores(self, inputs: usize, outputs: usize) -> bool {
-        self == Self::Tf32 && inputs.min(outputs) >= 8
+        self != Self::Float32 && inputs.min(outputs) >= 8
     }
 }
 
 impl std::fmt::Display for Precision {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Float32 => "float32",
-            Self::Tf32 => "tf32",
-        })
+        f.write_str(self.name())
     }
 }
 

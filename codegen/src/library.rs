@@ -70,7 +70,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    const TF32: Self = Self { inputs: 32, outputs: 32, precision: Precision::Tf32 };
+    const TENSOR: [Self; 2] = [Self::tensor(Precision::Tf32), Self::tensor(Precision::Float16)];
     /// From small to large.
     const PRODUCT: [Self; 5] =
         [Self::of(32, 4), Self::of(4, 32), Self::of(32, 16), Self::of(32, 32), Self::of(32, 64)];
@@ -79,6 +79,10 @@ impl Piece {
 
     const fn of(inputs: usize, outputs: usize) -> Self {
         Self { inputs, outputs, precision: Precision::Float32 }
+    }
+
+    const fn tensor(precision: Precision) -> Self {
+        Self { inputs: 32, outputs: 32, precision }
     }
 
     /// The piece for a product with a matrix of `depth` × `columns`.
@@ -99,7 +103,7 @@ impl Piece {
     /// The fewest pieces, since each stages its operands anew, and of those the smallest.
     fn cheapest(pieces: &[Self], inputs: usize, outputs: usize, precision: Precision) -> Self {
         if precision.uses_tensor_cores(inputs, outputs) {
-            return Self::TF32;
+            return Self::tensor(precision);
         }
         *pieces.iter().min_by_key(|piece| piece.count(inputs, outputs)).expect("there are pieces")
     }
@@ -109,15 +113,15 @@ impl Piece {
         let lanes = (columns / QUAD).min(8);
         match self.precision {
             Precision::Float32 => format!("FmaTile<{lanes}, {}, {lanes}>", columns / QUAD / lanes),
-            Precision::Tf32 => "Tf32Tile<4>".to_owned(),
+            format => format!("TensorTile<{format:?}, 4, 2>"),
         }
     }
 
-    fn gradient_tile(self) -> &'static str {
+    fn gradient_tile(self) -> String {
         match self.precision {
-            Precision::Float32 if self.inputs == QUAD => "FmaGradientTile<1, 1>",
-            Precision::Float32 => "FmaGradientTile<2, 1>",
-            Precision::Tf32 => "Tf32GradientTile",
+            Precision::Float32 if self.inputs == QUAD => "FmaGradientTile<1, 1>".to_owned(),
+            Precision::Float32 => "FmaGradientTile<2, 1>".to_owned(),
+            format => format!("TensorGradientTile<{format:?}, 2>"),
         }
     }
 }
@@ -139,8 +143,8 @@ impl Kernel {
             .chain([Self::BiasGradient, Self::SumPartials, Self::Update])
             .chain([Loss::SquaredError, Loss::CrossEntropy].map(Self::Loss))
             .chain(spmms.map(|(lanes, samples)| Self::Spmm { lanes, samples }))
-            .chain(Piece::PRODUCT.into_iter().chain([Piece::TF32]).map(Self::Product))
-            .chain(Piece::BACKWARD.into_iter().chain([Piece::TF32]).map(Self::Backward))
+            .chain(Piece::PRODUCT.into_iter().chain(Piece::TENSOR).map(Self::Product))
+            .chain(Piece::BACKWARD.into_iter().chain(Piece::TENSOR).map(Self::Backward))
     }
 
     /// The channels and samples for each thread of a [`Kernel::Spmm`]. Threads take several samples

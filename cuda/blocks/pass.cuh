@@ -8,12 +8,12 @@
 
 #include "blocks/reduction.cuh"
 
-struct Tile {
+struct REPR_C Tile {
     unsigned graph, first, end;
 };
 
 // How the threads of a grid are spread over samples.
-struct Lanes {
+struct REPR_C Lanes {
     int samples;
     int lanes;  // the samples of a block of threads: a power of two
 
@@ -56,7 +56,7 @@ struct Slot {
 };
 
 template <class T>
-struct Pass {
+struct REPR_C Pass {
     Lanes lanes;
     const Tile* tiles;
     const unsigned* offsets;
@@ -105,14 +105,15 @@ struct Pass {
 
 // Joins the tiles' partials of one total. Here a block of threads takes a graph.
 template <class T>
-struct TotalKernel {
+struct REPR_C TotalKernel {
     Lanes lanes;
     T* partials;
     const unsigned* first_tiles;  // by graph, then the number of tiles
     const unsigned* counts;       // by graph, the rows that the total is over
     T* const* slot;
     Reduction reduction;
-    int total, totals, is_shared;
+    int total, totals;
+    bool is_shared;
 
     DEVICE void run() const {
         const int graph = lanes.tile();
@@ -127,7 +128,7 @@ struct TotalKernel {
 };
 
 // Puts a run's updates into effect.
-struct SwapKernel {
+struct REPR_C SwapKernel {
     void** slots;
     const unsigned* pairs;
     long long count;

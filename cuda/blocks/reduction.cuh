@@ -3,8 +3,7 @@
 
 #include "core/function.cuh"
 
-// Mirrors `Reduction` in plan/src/block/mod.rs.
-enum class Reduction { Min, Mean, Sum, Max };
+enum class REPR_C Reduction { Min, Mean, Sum, Max };
 
 template <class T>
 struct Accumulator {

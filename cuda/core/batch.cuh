@@ -7,18 +7,26 @@
 
 #include "core/matrix.cuh"
 
-struct Step {
+struct REPR_C Step {
     float rate, variance_correction, weight_decay;
     unsigned dropout_key;
 };
 
-// The step's number, twice. Each half of a step reads its own copy and writes the other's, so no
-// block can change what another block of its kernel has yet to read.
-struct Cursor {
-    unsigned gradient, update;
+// What the device itself carries from one step to the next.
+struct REPR_C Progress {
+    unsigned step;
+    float loss_scale;      // see ops/loss_scale.cuh
+    unsigned clean_steps;  // since the scale last changed
 };
 
-struct Batch {
+// Each half of a step reads its own copy of the progress and writes the other's, so no block can
+// change what another block of its kernel has yet to read.
+struct REPR_C Cursor {
+    Progress gradient, update;
+    unsigned overflow_end;  // one past the last step whose gradient overflowed
+};
+
+struct REPR_C Batch {
     const float* inputs;  // [sample, row, column], without padding, like targets and predictions
     const float* targets;
     const float* row_weights;
@@ -29,6 +37,7 @@ struct Batch {
     int spacing;  // of batches in the order
     int size;
     int first;  // the position in the batch of the sample that ops call 0
+    bool is_loss_scaled;
 
     DEVICE Batch from(int position) const {
         Batch rest = *this;
@@ -39,7 +48,7 @@ struct Batch {
     // The last tile of a fused kernel may reach past the batch's end.
     DEVICE bool has(int sample) const { return first + sample < size; }
 
-    DEVICE long long step() const { return load_constant(&cursor->gradient); }
+    DEVICE long long step() const { return load_constant(&cursor->gradient.step); }
 
     // Where a sample lies in the data.
     DEVICE long long index(int sample) const {
@@ -47,5 +56,5 @@ struct Batch {
     }
 
     // Tells the optimizer which step this is. One thread of the grid calls it.
-    DEVICE void hand_over() const { store(&cursor->update, unsigned(step())); }
+    DEVICE void hand_over() const { store(&cursor->update, load(&cursor->gradient)); }
 };

@@ -1,10 +1,10 @@
-// The functions of a block's expressions, in float or double. They mirror `Function` in
-// plan/src/ops.rs, in its order. A generated kernel passes a literal, and the switch folds away.
+// The functions of a block's expressions, in float or double, as plan/src/ops.rs defines them. A
+// generated kernel passes a literal, and the switch folds away.
 #pragma once
 
 #include "core/intrinsics.cuh"
 
-enum class Function {
+enum class REPR_C Function {
     Add,
     Subtract,
     Multiply,

@@ -5,6 +5,8 @@
 #pragma once
 
 #define DEVICE __device__ __forceinline__
+// Marks a type that the host fills in. The build writes its twin in Rust; see codegen/build.
+#define REPR_C
 
 // The block's dynamic shared memory.
 DEVICE float* shared_memory() {
@@ -47,6 +49,21 @@ DEVICE float relu(float value) {
     return value;
 }
 
+// Two values in half precision, rounded to nearest. One past 65,504 becomes infinite.
+DEVICE unsigned pack_halves(float low, float high) {
+    unsigned pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+DEVICE float2 unpack_halves(unsigned pair) {
+    float2 values;
+    asm("{.reg .f16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high;}"
+        : "=f"(values.x), "=f"(values.y)
+        : "r"(pair));
+    return values;
+}
+
 // C += A B on the tensor cores, for A of 16 × 8 and B of 8 × 8. With g = lane / 4 and t = lane % 4,
 // a lane holds
 //
@@ -55,10 +72,24 @@ DEVICE float relu(float value) {
 //     c0 = C[g][2t]  c1 = C[g][2t + 1]  c2 = C[g + 8][2t]  c3 = C[g + 8][2t + 1]
 //
 // The last 13 bits of each operand are ignored.
-DEVICE void warp_mma(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
-                     const unsigned (&b)[2]) {
+DEVICE void warp_mma_tf32(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
+                          const unsigned (&b)[2]) {
     asm volatile(
         "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+// The same in half precision, for A of 16 × 16 and B of 16 × 8. Each operand is a pair, with the
+// terms k = 2t and 2t + 1:
+//
+//     a0 = A[g][k]   a1 = A[g + 8][k]   a2 = A[g][k + 8]   a3 = A[g + 8][k + 8]
+//     b0 = B[k][g]   b1 = B[k + 8][g]
+DEVICE void warp_mma_float16(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
+                             const unsigned (&b)[2]) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));

@@ -56,7 +56,7 @@ DEVICE int lane() { return threadIdx.x % WARP; }
 
 // The matrices of several samples, one below another, in global or shared memory. Each row is
 // padded with zeros to whole quads.
-struct Matrix {
+struct REPR_C Matrix {
     float* data;
     int rows;  // of one sample
     int columns;

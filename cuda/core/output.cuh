@@ -5,9 +5,9 @@
 
 #include "core/matrix.cuh"
 
-enum Finish { PLAIN = 0, BIAS = 1, ADDEND = 2, RELU = 4, RELU_BACKWARD = 8 };
+enum REPR_C Finish { PLAIN = 0, BIAS = 1, ADDEND = 2, RELU = 4, RELU_BACKWARD = 8 };
 
-struct Output {
+struct REPR_C Output {
     Matrix matrix;
     int steps = PLAIN;  // a set of Finish
     const float* bias = nullptr;

@@ -8,16 +8,16 @@
 
 #include "core/matrix.cuh"
 
-constexpr int IRREGULAR = -1;
+enum REPR_C Degree { IRREGULAR = -1 };
 
 // Compressed rows. A lattice needs neither the offsets nor the values. Rows are walked UNROLL
 // entries at a time, which for a small fixed degree should be that degree.
 template <class Index = unsigned, int UNROLL = 4>
-struct Sparse {
+struct REPR_C Sparse {
     const Index* indices;
     int degree;  // the length of every row, or IRREGULAR
     const unsigned* offsets;
-    int has_values;
+    bool has_values;
     const float* values;
     float scale;  // the value of every entry, where they have no values of their own
 

@@ -7,11 +7,11 @@
 
 #include "core/matrix.cuh"
 
-struct Weights {
+struct REPR_C Weights {
     float* data;
     int inputs, outputs;
-    int is_skewed;
-    int is_transposed = false;
+    bool is_skewed;
+    bool is_transposed = false;
 
     DEVICE int depth() const { return is_transposed ? outputs : inputs; }
     DEVICE int columns() const { return is_transposed ? inputs : outputs; }

@@ -20,7 +20,7 @@ struct Shift {
 };
 
 // The default is no window: each row reads itself.
-struct Window {
+struct REPR_C Window {
     int height = 1, width = 1, size = 1;
 
     DEVICE int taps() const { return size * size; }

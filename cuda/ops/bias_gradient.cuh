@@ -38,7 +38,7 @@ struct BiasGradient {
 };
 
 // Block (x, y) takes the x-th round of columns and the y-th run of rows.
-struct BiasGradientKernel {
+struct REPR_C BiasGradientKernel {
     Matrix gradient;
     float* partials;  // a padded row for each y
     int rows, rows_per_block;

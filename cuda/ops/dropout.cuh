@@ -13,7 +13,7 @@ DEVICE unsigned mix(unsigned bits) {
     return bits ^ (bits >> 16);
 }
 
-struct Dropout {
+struct REPR_C Dropout {
     Batch batch;
     Matrix input;
     unsigned stream, threshold;

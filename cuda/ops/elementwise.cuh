@@ -8,7 +8,7 @@
 #include "core/function.cuh"
 #include "core/sparse.cuh"
 
-struct Fill {
+struct REPR_C Fill {
     float value;
     int columns;
 
@@ -17,7 +17,7 @@ struct Fill {
     }
 };
 
-struct Apply {
+struct REPR_C Apply {
     Function function;
     Matrix left, right;
 
@@ -31,7 +31,7 @@ struct Apply {
 };
 
 template <class Support>
-struct Extreme {
+struct REPR_C Extreme {
     Function function;  // Min or Max
     Support support;
     Matrix input;

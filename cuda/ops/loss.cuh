@@ -6,14 +6,41 @@
 // where w is the row's weight over the batch's size. Outputs are narrow, so a thread takes a row.
 #pragma once
 
-#include "core/batch.cuh"
 #include "core/slices.cuh"
+#include "ops/loss_scale.cuh"
+
+// What one row is scored against. It takes a chain of dependent loads to find, which a fused kernel
+// starts before its forward pass.
+struct Target {
+    float weight = 0;
+    const float* values = nullptr;
+    float first = 0;
+
+    DEVICE static Target of(const Batch& batch, const Matrix& prediction, unsigned item) {
+        const int sample = item / prediction.rows, row = item % prediction.rows;
+        if (!batch.has(sample)) return {};
+        const float* values =
+            batch.targets + (batch.index(sample) * prediction.rows + row) * prediction.columns;
+        return {load_constant(batch.row_weights + row), values, load_constant(values)};
+    }
+
+    // That of a thread's first row.
+    DEVICE static Target early(Threads threads, int samples, const Batch& batch,
+                               const Matrix& prediction) {
+        if (threads.index >= samples * prediction.rows) return {};
+        return of(batch, prediction, threads.index);
+    }
+
+    DEVICE float operator[](int column) const {
+        return column == 0 ? first : load_constant(values + column);
+    }
+};
 
 struct SquaredError {
-    DEVICE static float score(float* values, const float* targets, int columns, float weight) {
+    DEVICE static float score(float* values, const Target& target, int columns, float weight) {
         float sum = 0;
         for (int i = 0; i < columns; ++i) {
-            const float error = load(values + i) - load_constant(targets + i);
+            const float error = load(values + i) - target[i];
             sum += error * error;
             store(values + i, 2 * weight * error);
         }
@@ -22,7 +49,7 @@ struct SquaredError {
 };
 
 struct CrossEntropy {
-    DEVICE static float score(float* values, const float* targets, int columns, float weight) {
+    DEVICE static float score(float* values, const Target& target, int columns, float weight) {
         // With the largest logit at zero, no exponential overflows.
         float largest = load(values);
         for (int i = 1; i < columns; ++i) largest = fmaxf(largest, load(values + i));
@@ -30,12 +57,12 @@ struct CrossEntropy {
         for (int i = 0; i < columns; ++i) {
             const float logit = load(values + i) - largest;
             partition += expf(logit);
-            expected_logit += load_constant(targets + i) * logit;
+            expected_logit += target[i] * logit;
         }
         const float normaliser = 1 / partition;
         for (int i = 0; i < columns; ++i) {
             const float probability = expf(load(values + i) - largest) * normaliser;
-            store(values + i, weight * (probability - load_constant(targets + i)));
+            store(values + i, weight * (probability - target[i]));
         }
         return logf(partition) - expected_logit;
     }
@@ -44,20 +71,22 @@ struct CrossEntropy {
 // This thread's share of the step's loss.
 template <class Score>
 struct Loss {
-    float sum = 0;
+    float factor, sum = 0;
 
-    DEVICE void add(Threads threads, int samples, const Batch& batch, const Matrix& prediction) {
-        const int rows = prediction.rows, columns = prediction.columns;
-        threads.for_each(samples * rows, [&](unsigned item) {
-            const int sample = item / rows, row = item % rows;
+    DEVICE explicit Loss(const Batch& batch) : factor(gradient_factor(batch)) {}
+
+    DEVICE void add(Threads threads, int samples, const Batch& batch, const Matrix& prediction,
+                    const Target& early) {
+        const int columns = prediction.columns;
+        threads.for_each(samples * prediction.rows, [&](int item) {
+            const Target target =
+                item < threads.count ? early : Target::of(batch, prediction, item);
             float* values = prediction.at(item, 0);
-            const float weight =
-                batch.has(sample) ? load_constant(batch.row_weights + row) / batch.size : 0;
-            if (weight == 0) {
+            if (target.weight == 0) {
                 for (int i = 0; i < columns; i += 4) store_quad(values + i, {});
             } else {
-                const float* targets = batch.targets + (batch.index(sample) * rows + row) * columns;
-                sum += weight * Score::score(values, targets, columns, weight);
+                sum +=
+                    target.weight * Score::score(values, target, columns, factor * target.weight);
             }
         });
     }
@@ -67,21 +96,23 @@ struct Loss {
                                   float* scratch) const {
         const Slices slices(threads, 1, threads.count);
         const float4 total = slices.threadblock_sum({sum, 0, 0, 0}, scratch);
-        if (threads.index == 0) store_quad(partial, total);
+        if (threads.index == 0) store_quad(partial, 1.0f / batch.size * total);
         if (threads.index == 0 && blockIdx.x == 0) batch.hand_over();
     }
 };
 
 template <class Score>
-struct LossKernel {
+struct REPR_C LossKernel {
     Batch batch;
     Matrix prediction;
     float* partials;  // a quad for each block
     int samples;
 
     DEVICE void run() const {
-        Loss<Score> loss;
-        loss.add(grid_threads(), samples, batch, prediction);
+        const Threads threads = grid_threads();
+        Loss<Score> loss(batch);
+        loss.add(threads, samples, batch, prediction,
+                 Target::early(threads, samples, batch, prediction));
         loss.threadblock_write(block_threads(blockDim.x), batch, partials + 4 * blockIdx.x,
                                shared_memory());
     }

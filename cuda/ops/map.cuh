@@ -38,7 +38,7 @@ DEVICE void map(Threads threads, int samples, const Source& source, const Output
 }
 
 template <class Source>
-struct MapKernel {
+struct REPR_C MapKernel {
     Source source;
     Output output;
     int samples;

@@ -8,10 +8,10 @@
 // small model with hundreds of partials still has many loads in flight.
 #pragma once
 
-#include "core/batch.cuh"
 #include "core/slices.cuh"
+#include "ops/loss_scale.cuh"
 
-struct Partials {
+struct REPR_C Partials {
     const float* data;
     int count, stride;
     int quads, quads_per_block;
@@ -34,24 +34,25 @@ struct Partials {
 };
 
 // Op by op, each gradient is summed as soon as it is made, so that all share one scratch space.
-struct SumPartialsKernel {
+struct REPR_C SumPartialsKernel {
+    Batch batch;
     Partials partials;
-    float* total;
-    int has_sum;  // of the batch's earlier chunks
+    float* total;  // which holds the sum of the batch's earlier chunks
 
     DEVICE void run() const {
         partials.threadblock_sum([&](int offset, float4 sum) {
-            store_quad(total + offset, has_sum ? load_quad(total + offset) + sum : sum);
+            if (batch.first > 0) sum = load_quad(total + offset) + sum;
+            if (batch.is_loss_scaled) report_overflow(batch, sum);
+            store_quad(total + offset, sum);
         });
     }
 };
 
-struct UpdateKernel {
+struct REPR_C UpdateKernel {
+    Batch batch;
     Partials gradient;  // its last quad holds the loss
     float *weights, *first_moment, *second_moment, *losses;
-    const Step* steps;
-    Cursor* cursor;
-    int is_adam;
+    bool is_adam;
     float beta1, beta2, epsilon;
 
     DEVICE void update(const Step& step, float g, float& p, float& m, float& v) const {
@@ -67,14 +68,19 @@ struct UpdateKernel {
     }
 
     DEVICE void run() const {
-        const unsigned number = load(&cursor->update);
-        const Step step = load(steps + number);
+        const Progress now = load(&batch.cursor->update);
+        const Step step = load(batch.steps + now.step);
+        const bool has_overflowed = load(&batch.cursor->overflow_end) > now.step;
         gradient.threadblock_sum([&](int offset, float4 g) {
             if (offset == 4 * (gradient.quads - 1)) {
-                store(losses + number, g.x);
-                store(&cursor->gradient, number + 1);
+                Progress next = batch.is_loss_scaled ? rescaled(now, has_overflowed) : now;
+                ++next.step;
+                store(losses + now.step, g.x);
+                store(&batch.cursor->gradient, next);
                 return;
             }
+            if (has_overflowed) return;
+            if (batch.is_loss_scaled) g = 1 / (now.loss_scale * batch.size) * g;
             float4 p = load_quad(weights + offset);
             float4 m = load_quad(first_moment + offset), v = load_quad(second_moment + offset);
 #pragma unroll

@@ -4,7 +4,7 @@
 #include "core/sparse.cuh"
 
 template <class Support>
-struct Propagate {
+struct REPR_C Propagate {
     Support support;
     Matrix input;
 

@@ -4,7 +4,7 @@
 #include "core/matrix.cuh"
 
 // Row r is `scale` times the sum of the r-th group of input rows. The last group may be short.
-struct SumRows {
+struct REPR_C SumRows {
     Matrix input;
     int group;
     float scale;
@@ -20,7 +20,7 @@ struct SumRows {
 };
 
 // Every row is `scale` times the input's only row.
-struct RepeatRow {
+struct REPR_C RepeatRow {
     Matrix input;
     float scale;
 
@@ -30,7 +30,7 @@ struct RepeatRow {
 };
 
 // The input's values in their order, in rows of `columns`: `flatten`, and its gradient.
-struct Reshape {
+struct REPR_C Reshape {
     Matrix input;
     int columns;
 

@@ -6,7 +6,7 @@
 
 #include "core/batch.cuh"
 
-struct Sample {
+struct REPR_C Sample {
     Batch batch;
     int rows, columns;
 
@@ -20,7 +20,7 @@ struct Sample {
 };
 
 // One of the attributes that a block's sample holds. It may start anywhere, so loads are single.
-struct SamplePart {
+struct REPR_C SamplePart {
     Batch batch;
     int elements, offset, columns;
 
@@ -54,7 +54,7 @@ DEVICE void emit(Threads threads, int samples, const Batch& batch, const Matrix&
     });
 }
 
-struct EmitKernel {
+struct REPR_C EmitKernel {
     Batch batch;
     Matrix prediction;
     int samples;

@@ -10,7 +10,7 @@
 #include "core/sparse.cuh"
 
 template <class Vector, int SAMPLES>
-struct SpmmKernel {
+struct REPR_C SpmmKernel {
     Sparse<> matrix;
     const float* input;
     float* output;

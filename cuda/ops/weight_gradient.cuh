@@ -36,7 +36,7 @@ struct WeightGradient {
     DEVICE int team_across() const { return slices.part / Tile::TEAM % teams_across; }
 
     // Counts through all taps.
-    DEVICE int input_quad(int q) const { return Tile::loaded_quad(team_down(), teams_down, q); }
+    DEVICE int input_quad(int q) const { return Tile::input_quad(team_down(), teams_down, q); }
 
     // Takes RUNS runs of `rows` rows, side by side. With a window, a run is whole samples, and the
     // runs share the work of finding each neighbour.

@@ -17,7 +17,7 @@
 #include "staged/operand.cuh"
 
 template <class GradientTile, class Tile, int OUTPUTS>
-struct BackwardKernel {
+struct REPR_C BackwardKernel {
     Matrix input;
     Operand gradient;
     Weights weights;  // transposed
@@ -25,7 +25,7 @@ struct BackwardKernel {
     float* partials;  // for each y: dW as it is packed, then db
     Window window;
     int rows;  // of all samples
-    int has_bias, has_input_gradient;
+    bool has_bias, has_input_gradient;
 
     DEVICE void run() const {
         constexpr int INPUTS = Tile::WIDTH;

@@ -63,11 +63,11 @@ DEVICE void threadblock_stage(const Matrix& piece, const Matrix& from, Corner co
     });
 }
 
-struct Operand {
+struct REPR_C Operand {
     Matrix matrix;
     Sparse<unsigned, 2> support;
     float* saved;  // where a later op wants S X, or null
-    int is_propagated;
+    bool is_propagated;
     int rows;  // of one sample of the operand
 
     // A propagated operand is never shifted.

@@ -14,7 +14,7 @@
 #include "staged/operand.cuh"
 
 template <class Tile, int DEPTH>
-struct ProductKernel {
+struct REPR_C ProductKernel {
     Operand input;
     Weights weights;
     Output output;

@@ -19,19 +19,18 @@ DEVICE int interleaved_lane(int across) {
 
 // A warp's part of X W. Each lane holds ROWS × QUADS quads, and LANES_ACROSS lanes span the width.
 // With 8 × 1 quads, 12 loads feed 128 FMAs.
-template <int ROWS_, int QUADS_, int LANES_ACROSS>
+template <int ROWS_, int QUADS_, int LANES_ACROSS_>
 struct FmaTile {
-    static constexpr int ROWS = ROWS_, QUADS = QUADS_, LANES_DOWN = WARP / LANES_ACROSS;
+    static constexpr int ROWS = ROWS_, QUADS = QUADS_;
+    static constexpr int LANES_ACROSS = LANES_ACROSS_, LANES_DOWN = WARP / LANES_ACROSS;
     static constexpr int HEIGHT = ROWS * LANES_DOWN, WIDTH = 4 * QUADS * LANES_ACROSS;
 
     float4 sums[ROWS][QUADS] = {};
 
-    DEVICE static int row(int r) {
-        return interleaved_lane(LANES_ACROSS) / LANES_ACROSS + r * LANES_DOWN;
-    }
-
+    DEVICE static int place_in_warp() { return interleaved_lane(LANES_ACROSS); }
+    DEVICE static int row(int r) { return place_in_warp() / LANES_ACROSS + r * LANES_DOWN; }
     DEVICE static int column(int q) {
-        return 4 * (interleaved_lane(LANES_ACROSS) % LANES_ACROSS + q * LANES_ACROSS);
+        return 4 * (place_in_warp() % LANES_ACROSS + q * LANES_ACROSS);
     }
 
     // left[r] is where this lane's row r starts.
@@ -75,6 +74,7 @@ struct FmaGradientTile {
 
     DEVICE static int place_in_warp(int teams_across) { return interleaved_lane(teams_across); }
     DEVICE static int loaded_row(int) { return 0; }
+    DEVICE static int input_quad(int team, int teams, int q) { return team + q * teams; }
     DEVICE static int loaded_quad(int team, int teams, int q) { return team + q * teams; }
     DEVICE static int owned_quad(int team, int teams, int q) { return team + q * teams; }
 

@@ -10,7 +10,7 @@ mod runner;
 mod select;
 mod shapes;
 
-pub use optimizer::{Optimizer, State, Step};
+pub use optimizer::{LossScale, Optimizer, State, Step};
 pub use runner::{BlockJob, Runner, Scalar};
 pub use select::{Device, Selection, open, open_for_blocks, open_with};
 pub use shapes::TrainingSet;

@@ -71,12 +71,35 @@ pub struct State {
     pub first_moment: Vec<f32>,
     /// Adam's running squared gradient v.
     pub second_moment: Vec<f32>,
+    /// Where loss scaling has come to. Only float16 uses it.
+    pub loss_scale: LossScale,
+}
+
+/// The factor that keeps gradients within float16's range. It falls when they overflow, and
+/// otherwise slowly grows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LossScale {
+    /// A power of two, on the gradient of each sample's loss.
+    pub factor: f32,
+    /// The steps since it last changed.
+    pub clean_steps: u32,
+}
+
+impl Default for LossScale {
+    fn default() -> Self {
+        Self { factor: 1024.0, clean_steps: 0 }
+    }
 }
 
 impl State {
     /// The state before the first step.
     pub fn new(parameters: Vec<f32>) -> Self {
         let zeros = vec![0.0; parameters.len()];
-        Self { parameters, first_moment: zeros.clone(), second_moment: zeros }
+        Self {
+            parameters,
+            first_moment: zeros.clone(),
+            second_moment: zeros,
+            loss_scale: LossScale::default(),
+        }
     }
 }

@@ -11,7 +11,7 @@ pub struct Compute {
     /// Where to compute.
     #[arg(long, value_enum, default_value_t)]
     pub device: Device,
-    /// The arithmetic of dense products on a GPU. tf32 is faster, and keeps about three digits.
+    /// The arithmetic of products on a GPU. tf32 and float16 are faster, and keep about three digits.
     #[arg(long, value_parser = precision_parser(), default_value_t)]
     pub precision: Precision,
     /// CPU threads [default: one for each core].
@@ -23,8 +23,9 @@ pub struct Compute {
 }
 
 pub fn precision_parser() -> impl TypedValueParser<Value = Precision> {
-    PossibleValuesParser::new(["float32", "tf32"])
-        .map(|name| if name == "tf32" { Precision::Tf32 } else { Precision::Float32 })
+    PossibleValuesParser::new(Precision::ALL.map(Precision::name)).map(|name| {
+        Precision::ALL.into_iter().find(|known| known.name() == name).expect("clap checks the name")
+    })
 }
 
 impl Compute {

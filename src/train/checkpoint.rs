@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Recipe;
 use crate::Result;
-use crate::backend::State;
+use crate::backend::{LossScale, State};
 use crate::data::Dataset;
 use crate::trained::tensors::{Reader, Writer};
 
@@ -108,6 +108,9 @@ impl Checkpoint {
         file.json("recipe", &self.recipe);
         file.json("data_checksum", &self.data);
         file.json("position", &self.position);
+        if self.state.loss_scale != LossScale::default() {
+            file.json("loss_scale", &self.state.loss_scale);
+        }
         for (name, values) in [
             ("parameters", &self.state.parameters),
             ("first_moment", &self.state.first_moment),
@@ -137,6 +140,7 @@ impl Checkpoint {
                 parameters: file.tensor("parameters", &[parameters])?,
                 first_moment: file.tensor("first_moment", &[parameters])?,
                 second_moment: file.tensor("second_moment", &[parameters])?,
+                loss_scale: file.optional("loss_scale")?.unwrap_or_default(),
             },
             best: file
                 .tensor("best_parameters", &[position.best_epoch.map_or(0, |_| parameters)])?,

@@ -23,7 +23,7 @@ pub struct Case {
     pub inputs: Vec<f32>,
     pub targets: Vec<f32>,
     pub row_weights: Vec<f32>,
-    /// Every sample once, shuffled.
+    /// The batch: every sample once, shuffled, unless only some are clear of the kinks.
     pub order: Vec<u32>,
 }
 
@@ -44,6 +44,29 @@ impl Case {
             .map(|seed| Self::draw(model, graph, channels, samples, loss, seed))
             .find(|case| case.expected(&case.parameters, &case.order).margin > 1e-6)
             .expect("the case has too many activations to keep all from their kinks")
+    }
+
+    /// For arithmetic of three digits, in which no whole batch is clear of the kinks: each sample
+    /// is the clearest of several.
+    pub fn clear_of_kinks(
+        model: &str,
+        graph: &Graph,
+        channels: usize,
+        samples: usize,
+        loss: Loss,
+    ) -> Self {
+        const CANDIDATES: usize = 24;
+        let mut case = Self::draw(model, graph, channels, samples * CANDIDATES, loss, 0);
+        let parameters = widened(&case.parameters);
+        let clearest = |position: usize| {
+            let dropout = (DROPOUT_KEY, position as u32);
+            let candidates = (position * CANDIDATES..).take(CANDIDATES);
+            let margins =
+                candidates.map(|it| (reference::margin(&case, &parameters, it, dropout), it));
+            margins.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1 as u32
+        };
+        case.order = (0..samples).map(clearest).collect();
+        case
     }
 
     pub fn draw(
@@ -154,6 +177,17 @@ impl Case {
                 (&gradient[tensor.range.clone()], &expected.gradient[tensor.range.clone()]);
             assert_close(found, expected, TOLERANCE, &name(&tensor.name));
         }
+    }
+
+    /// The largest relative error in the norm of a tensor's gradient. It is NaN if any is.
+    pub fn gradient_error(&self, found: &[f32], expected: &[f64]) -> f64 {
+        let errors = self.plan.tensors().iter().map(|tensor| {
+            let norm = |value: &dyn Fn(usize) -> f64| {
+                tensor.range.clone().map(|index| value(index).powi(2)).sum::<f64>().sqrt()
+            };
+            norm(&|i| f64::from(found[i]) - expected[i]) / norm(&|i| expected[i]).max(1e-30)
+        });
+        errors.map(f64::abs).max_by(f64::total_cmp).unwrap()
     }
 }
 

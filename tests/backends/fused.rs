@@ -43,17 +43,9 @@ fn check(case: &Case, cuda: &mut Cuda<impl Driver>) {
 pub fn check_tf32(case: &Case, cuda: &dyn Backend) {
     let (cpu, what) = (cpus().next().unwrap(), case.model.to_string());
     assert_close(&case.predictions(cuda), &widened(&case.predictions(&cpu)), 3e-3, &what);
-    let [found, expected] = [cuda, &cpu].map(|backend| widened(&case.loss_and_gradient(backend).1));
-    let mut largest: f64 = 0.0;
-    for tensor in case.plan.tensors() {
-        let norm = |value: &dyn Fn(usize) -> f64| {
-            tensor.range.clone().map(|index| value(index).powi(2)).sum::<f64>().sqrt()
-        };
-        let error = norm(&|i| found[i] - expected[i]) / norm(&|i| expected[i]);
-        assert!(error < 2e-2, "{} of {what} is off by {error}", tensor.name);
-        largest = largest.max(error);
-    }
-    assert!(largest > TOLERANCE, "{what} did not use TF32");
+    let [found, expected] = [cuda, &cpu].map(|backend| case.loss_and_gradient(backend).1);
+    let error = case.gradient_error(&found, &widened(&expected));
+    assert!(TOLERANCE < error && error < 2e-2, "a gradient of {what} is off by {error}");
 }
 
 fn presets(cuda: &mut Cuda<impl Driver>) {
@@ -62,8 +54,8 @@ fn presets(cuda: &mut Cuda<impl Driver>) {
     }
 }
 
-fn random_case(seed: u64) -> Case {
-    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+/// A random model, a graph that suits it, its channels and its loss.
+pub fn random_problem(rng: &mut Xoshiro256PlusPlus) -> (String, Graph, usize, Loss) {
     let sides = format!("{}x{}", rng.random_range(2..7), rng.random_range(2..7));
     let kind = *["torus", "torus", "grid", "honeycomb", "irregular"].choose(rng).unwrap();
     let graph: Graph = match kind {
@@ -75,7 +67,13 @@ fn random_case(seed: u64) -> Case {
     // Some layers do not suit some graphs.
     let model = std::iter::repeat_with(|| random_model(rng))
         .find(|model| Plan::new(&model.parse().unwrap(), &graph, channels, loss).is_ok());
-    Case::with_loss(&model.unwrap(), &graph, channels, rng.random_range(1..14), loss)
+    (model.unwrap(), graph, channels, loss)
+}
+
+fn random_case(seed: u64) -> Case {
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (model, graph, channels, loss) = random_problem(rng);
+    Case::with_loss(&model, &graph, channels, rng.random_range(1..14), loss)
 }
 
 fn random_model(rng: &mut Xoshiro256PlusPlus) -> String {

@@ -11,6 +11,7 @@ mod cpu;
 mod cuda;
 mod emulated;
 mod emulator;
+mod float16;
 mod fused;
 mod geometric;
 mod layers;

@@ -31,29 +31,25 @@ pub fn evaluate(
     let mut outcome =
         Outcome { gradient: vec![0.0; parameters.len()], margin: f64::MAX, ..Outcome::default() };
     for (position, &sample) in batch.iter().enumerate() {
-        let mut tape = Tape::default();
-        let leaves = parameters.iter().map(|&value| tape.leaf(value)).collect();
-        let dropout = dropout_key.map(|key| (key, position as u32));
-        let mut pass = Pass {
-            case,
-            graph: case.graph.clone(),
-            tape,
-            leaves,
-            dropout,
-            layer: 0,
-            margin: outcome.margin,
-        };
+        let mut pass = Pass::new(case, parameters, dropout_key.map(|key| (key, position as u32)));
         let prediction = pass.model(sample as usize);
         let loss = pass.loss(&prediction, sample as usize, batch.len());
 
         outcome.predictions.extend(prediction.iter().flatten().map(|scalar| scalar.value));
         outcome.loss += loss.value;
-        outcome.margin = pass.margin;
+        outcome.margin = outcome.margin.min(pass.margin);
         for (sum, part) in outcome.gradient.iter_mut().zip(pass.tape.gradient(loss, &pass.leaves)) {
             *sum += part;
         }
     }
     outcome
+}
+
+/// [`Outcome::margin`] of one sample, given the step's dropout key and its position in the batch.
+pub fn margin(case: &Case, parameters: &[f64], sample: usize, dropout: (u32, u32)) -> f64 {
+    let mut pass = Pass::new(case, parameters, Some(dropout));
+    pass.model(sample);
+    pass.margin
 }
 
 struct Pass<'a> {
@@ -68,7 +64,13 @@ struct Pass<'a> {
     margin: f64,
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    fn new(case: &'a Case, parameters: &[f64], dropout: Option<(u32, u32)>) -> Self {
+        let mut tape = Tape::default();
+        let leaves = parameters.iter().map(|&value| tape.leaf(value)).collect();
+        Self { case, graph: case.graph.clone(), tape, leaves, dropout, layer: 0, margin: f64::MAX }
+    }
+
     fn model(&mut self, sample: usize) -> Values {
         let (case, layers) = (self.case, self.case.model.layers());
         let rows = case.inputs.chunks(case.channels).skip(sample * case.graph.nodes());

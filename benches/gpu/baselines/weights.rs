@@ -106,7 +106,10 @@ impl<'a, D: Driver> Weights<'a, D> {
         };
         let [parameters, first_moment, second_moment] =
             [Part::Parameters, Part::FirstMoment, Part::SecondMoment].map(unpadded);
-        Ok((values[values.len() - 1], State { parameters, first_moment, second_moment }))
+        Ok((
+            values[values.len() - 1],
+            State { first_moment, second_moment, ..State::new(parameters) },
+        ))
     }
 
     fn address(&self, part: Part, index: usize) -> Address {

@@ -6,7 +6,7 @@ use monograph_plan::{Packing, dropout};
 use super::layout::Layout;
 use super::tiles::{Accumulator, Chooser};
 use crate::supports::{self, Rows, Supports, Values};
-use crate::{Entry, QUAD, blocks, shared_stride};
+use crate::{Entry, Precision, QUAD, blocks, shared_stride};
 
 /// The statements of a kernel, by where they go.
 struct Emitter<'a> {
@@ -38,6 +38,11 @@ pub(super) fn kernel(
         }
         running.push(op);
         emitter.op(op, accumulator);
+    }
+
+    if tiles.precision == Precision::Float16 && !emitter.after.is_empty() {
+        let arguments = format!("threads, arguments.batch, partial, {}", packing.trainable());
+        emitter.after.push(format!("threadblock_report_overflow({arguments});"));
     }
 
     let indented = |lines: &[String], depth: usize| -> String {
@@ -113,8 +118,11 @@ impl Emitter<'_> {
                 self.map(self.tiles.group(None, buffer), &source, &format!("{{a{id}}}"));
             }
             Op::Loss { loss, prediction } => {
-                self.before.extend([String::new(), format!("Loss<{loss:?}> loss;")]);
-                self.each_tile.push(format!("loss.add(threads, SAMPLES, batch, a{id});"));
+                self.before
+                    .extend([String::new(), format!("Loss<{loss:?}> loss(arguments.batch);")]);
+                let rows = format!("threads, SAMPLES, batch, a{id}");
+                self.each_tile.insert(0, format!("const Target target = Target::early({rows});"));
+                self.each_tile.push(format!("loss.add({rows}, target);"));
                 self.prefetch("targets", prediction);
                 let partial = format!("partial + {}", self.packing.trainable());
                 let arguments = format!("threads, arguments.batch, {partial}, scratch");

@@ -20,7 +20,7 @@ pub(super) struct Chooser {
     threads: usize,
     /// For each thread's weight gradients.
     spare_registers: usize,
-    precision: Precision,
+    pub precision: Precision,
     forced: Option<(usize, usize)>,
 }
 
@@ -73,7 +73,11 @@ impl Chooser {
         if self.precision.uses_tensor_cores(depth, output.columns) {
             let cost = |&height: &usize| rounds(8 * height, 8) * (height + QUAD);
             let best = [2, 4].into_iter().min_by_key(cost).expect("there are tiles");
-            return format!("Tf32Tile<{}>", forced.map_or(best, |(height, _)| height));
+            return format!(
+                "TensorTile<{:?}, {}, 2>",
+                self.precision,
+                forced.map_or(best, |(height, _)| height)
+            );
         }
         let lanes = |width: usize| quads.div_ceil(width).next_power_of_two().min(8);
         let cost = |&(height, width): &(usize, usize)| {
@@ -138,7 +142,11 @@ impl Chooser {
                 * weight.outputs.div_ceil(QUAD * width)
         };
         if self.precision.uses_tensor_cores(weight.inputs, weight.outputs) {
-            return ("Tf32GradientTile".to_owned(), teams(8, 8) * WARP, 32);
+            return (
+                format!("TensorGradientTile<{:?}, 2>", self.precision),
+                teams(8, 8) * WARP,
+                32,
+            );
         }
         let rows = self.samples / self.runs(weight) * gradient.rows;
         let inputs = weight.inputs.min(QUAD);

@@ -64,7 +64,7 @@ impl Weights {
         let [parameters, first_moment, second_moment] =
             [&self.packed, &self.first_moment, &self.second_moment]
                 .map(|packed| packing.unpack(packed));
-        State { parameters, first_moment, second_moment }
+        State { parameters, first_moment, second_moment, loss_scale: Default::default() }
     }
 
     /// Brings the transposed weights up to date.

@@ -4,12 +4,10 @@
 use std::any::Any;
 use std::ffi::c_void;
 
+pub use monograph_codegen::arguments::Address;
 use monograph_codegen::{Entry, Target};
 
 use crate::Result;
-
-/// An address in the device's memory. Zero is null.
-pub type Address = u64;
 
 /// What a GPU has.
 #[derive(Clone, Debug)]

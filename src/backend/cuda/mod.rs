@@ -8,7 +8,6 @@
 //! that is already on the device. They neither copy nor wait.
 #![expect(unsafe_code, reason = "kernels and copies work on raw addresses")]
 
-mod arguments;
 mod blocks;
 mod driver;
 mod fused;
@@ -29,6 +28,7 @@ pub use gpu::{Compiler, Gpu};
 pub use memory::DeviceArray;
 pub use monograph_codegen as codegen;
 pub use monograph_codegen::Precision;
+use monograph_codegen::arguments;
 pub use monograph_codegen::fused::Tuning;
 use monograph_codegen::library::{self, Kernel};
 pub use predictor::CudaPredictor;

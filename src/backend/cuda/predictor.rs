@@ -51,7 +51,7 @@ impl<'a, D: Driver> CudaPredictor<'a, D> {
             return Ok(());
         }
         let batch =
-            Batch { inputs, predictions: outputs, size: samples as u32, ..Batch::default() };
+            Batch { inputs, predictions: outputs, size: samples as i32, ..Batch::default() };
         let work = self.program.work(batch)?;
         // SAFETY: the caller vouches for the batch, and the program has just made the rest.
         unsafe { self.cuda.launch_all(&work.launches) }

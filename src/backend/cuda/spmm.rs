@@ -23,7 +23,7 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
     pub(super) fn new(cuda: &'a Cuda<D>, matrix: &Csr) -> Result<Self> {
         let supports = Supports::wide(std::slice::from_ref(matrix));
         let words = DeviceArray::copy_of(cuda.driver(), "the matrix", &supports.words)?;
-        let sparse = Sparse::new(&supports.layouts[0], |word| words.address(word));
+        let sparse = Sparse::new(&supports.layouts[0], words.address(0));
         Ok(Self { cuda, rows: matrix.rows(), columns: matrix.columns(), sparse, _words: words })
     }
 
@@ -51,10 +51,10 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
             matrix: self.sparse,
             input: input.address(0),
             output: output.address(0),
-            rows: self.rows as u64,
-            columns: self.columns as u64,
-            channels: channels as u64,
-            samples: samples as u64,
+            rows: self.rows as i64,
+            columns: self.columns as i64,
+            channels: channels as i64,
+            samples: samples as i64,
         };
         let items = samples.div_ceil(group) * self.rows * (channels / lanes);
         let kernel = self.cuda.kernel(Kernel::Spmm { lanes, samples: group });

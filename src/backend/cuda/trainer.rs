@@ -3,10 +3,10 @@
 use monograph_codegen::fused::Pass;
 use monograph_codegen::library::Kernel;
 
-use super::arguments::{Batch, UpdateKernel};
+use super::arguments::{self, Batch, Cursor, Progress, UpdateKernel};
 use super::program::{MAX_BATCH, Program, check_batch};
-use super::{Cuda, DeviceArray, Driver, Launch, profiled};
-use crate::backend::{Optimizer, State, Step, Trainer, TrainingSet, shapes};
+use super::{Cuda, DeviceArray, Driver, Launch, Precision, profiled};
+use crate::backend::{LossScale, Optimizer, State, Step, Trainer, TrainingSet, shapes};
 use crate::{Plan, Result};
 
 pub(super) struct CudaTrainer<'a, D: Driver> {
@@ -17,15 +17,16 @@ pub(super) struct CudaTrainer<'a, D: Driver> {
     samples: usize,
     batch_size: usize,
     optimizer: Optimizer,
+    is_loss_scaled: bool,
+    loss_scale: LossScale,
     inputs: DeviceArray<'a, D>,
     targets: DeviceArray<'a, D>,
     row_weights: DeviceArray<'a, D>,
     first_moment: DeviceArray<'a, D>,
     second_moment: DeviceArray<'a, D>,
-    /// The number of the current step within its run; see `cuda/core/batch.cuh`.
-    cursor: DeviceArray<'a, D, u32>,
+    cursor: DeviceArray<'a, D, Cursor>,
     order: DeviceArray<'a, D, u32>,
-    steps: DeviceArray<'a, D, Step>,
+    steps: DeviceArray<'a, D, arguments::Step>,
     losses: DeviceArray<'a, D>,
 }
 
@@ -51,12 +52,14 @@ impl<'a, D: Driver> CudaTrainer<'a, D> {
             samples,
             batch_size,
             optimizer,
+            is_loss_scaled: cuda.options.precision == Precision::Float16,
+            loss_scale: state.loss_scale,
             inputs: DeviceArray::copy_of(driver, "the training set", data.inputs)?,
             targets: DeviceArray::copy_of(driver, "the training set", data.targets)?,
             row_weights: DeviceArray::copy_of(driver, "the training set", data.row_weights)?,
             first_moment: moment(&state.first_moment)?,
             second_moment: moment(&state.second_moment)?,
-            cursor: DeviceArray::new(driver, "the step counter", 2)?,
+            cursor: DeviceArray::new(driver, "the step counter", 1)?,
             order: DeviceArray::empty(driver),
             steps: DeviceArray::empty(driver),
             losses: DeviceArray::empty(driver),
@@ -72,37 +75,42 @@ impl<'a, D: Driver> CudaTrainer<'a, D> {
         self.steps.reserve("the schedule", steps.len())?;
         self.losses.reserve("the schedule", steps.len())?;
         self.order.upload(order)?;
-        self.steps.upload(steps)?;
-        self.cursor.upload(&[0, 0])
+        let on_device = |&Step { rate, variance_correction, weight_decay, dropout_key }| {
+            arguments::Step { rate, variance_correction, weight_decay, dropout_key }
+        };
+        self.steps.upload(&Vec::from_iter(steps.iter().map(on_device)))?;
+        let LossScale { factor: loss_scale, clean_steps } = self.loss_scale;
+        let gradient = Progress { step: 0, loss_scale, clean_steps };
+        self.cursor.upload(&[Cursor { gradient, ..Cursor::default() }])
     }
 
     /// The launches of the current step, whichever that is, on a batch of `size`.
     fn step(&mut self, size: usize) -> Result<Vec<Launch<D::Function>>> {
         check_batch(size)?;
-        let (steps, cursor) = (self.steps.address(0), self.cursor.address(0));
-        let mut work = self.program.work(Batch {
+        let batch = Batch {
             inputs: self.inputs.address(0),
             targets: self.targets.address(0),
             row_weights: self.row_weights.address(0),
             order: self.order.address(0),
-            steps,
-            cursor,
-            spacing: self.batch_size.min(MAX_BATCH) as u32,
-            size: size as u32,
+            steps: self.steps.address(0),
+            cursor: self.cursor.address(0),
+            spacing: self.batch_size.min(MAX_BATCH) as i32,
+            size: size as i32,
+            is_loss_scaled: self.is_loss_scaled,
             ..Batch::default()
-        })?;
+        };
+        let mut work = self.program.work(batch)?;
         let (is_adam, beta1, beta2, epsilon) = match self.optimizer {
-            Optimizer::Sgd { momentum } => (0, momentum, 0.0, 0.0),
-            Optimizer::Adam { beta1, beta2, epsilon } => (1, beta1, beta2, epsilon),
+            Optimizer::Sgd { momentum } => (false, momentum, 0.0, 0.0),
+            Optimizer::Adam { beta1, beta2, epsilon } => (true, beta1, beta2, epsilon),
         };
         let update = UpdateKernel {
+            batch,
             gradient: work.gradient,
             weights: self.program.weights.address(0),
             first_moment: self.first_moment.address(0),
             second_moment: self.second_moment.address(0),
             losses: self.losses.address(0),
-            steps,
-            cursor,
             is_adam,
             beta1,
             beta2,
@@ -135,6 +143,12 @@ impl<D: Driver> Trainer for CudaTrainer<'_, D> {
             // SAFETY: as above.
             unsafe { self.cuda.launch_all(&launches)? };
         }
+        if self.is_loss_scaled {
+            let mut cursor = [Cursor::default()];
+            self.cursor.download(&mut cursor)?;
+            let Progress { loss_scale: factor, clean_steps, .. } = cursor[0].gradient;
+            self.loss_scale = LossScale { factor, clean_steps };
+        }
         self.losses.download(losses)
     }
 
@@ -148,6 +162,7 @@ impl<D: Driver> Trainer for CudaTrainer<'_, D> {
             parameters: read(&self.program.weights)?,
             first_moment: read(&self.first_moment)?,
             second_moment: read(&self.second_moment)?,
+            loss_scale: self.loss_scale,
         })
     }
 }

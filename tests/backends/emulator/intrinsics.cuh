@@ -3,6 +3,7 @@
 #pragma once
 
 #define DEVICE inline
+#define REPR_C
 #define __global__ __attribute__((visibility("default")))
 #define __launch_bounds__(...)
 
@@ -42,6 +43,56 @@ template <class T>
 T* checked(T* address) {
     current->access(current, address, sizeof(T), alignof(T));
     return address;
+}
+
+// Every lane's `own`, once all lanes of the warp have come here.
+template <class T>
+const T* exchange(const T& own) {
+    // A warp runs to its next barrier before another starts, so all warps can share this. A lane
+    // may fill in the next instruction's operands while others still read this one's.
+    static thread_local T slots[2][32];
+    T* all = slots[current->exchanges++ % 2];
+    all[current->thread.x % 32] = own;
+    wait(0);
+    return all;
+}
+
+// The terms that one lane gives to a product: of rows g and g + 8 of A, and of column g of B.
+template <int TERMS>
+struct Factors {
+    float rows[2][TERMS], column[TERMS];
+};
+
+template <int TERMS>
+void mma(float* (&&c)[4], const Factors<TERMS>& own) {
+    const Factors<TERMS>* lanes = exchange(own);
+    const int g = current->thread.x % 32 / 4, t = current->thread.x % 4;
+    for (int i = 0; i < 4; ++i) {
+        const Factors<TERMS>*a = lanes + 4 * g, *b = lanes + 4 * (2 * t + i % 2);
+        float sum = *c[i];
+        for (const auto* end = a + 4; a < end; ++a, ++b) {
+            for (int k = 0; k < TERMS; ++k) sum += a->rows[i / 2][k] * b->column[k];
+        }
+        *c[i] = sum;
+    }
+}
+
+// IEEE 754's binary16, with ties to even.
+inline unsigned to_half(float value) {
+    const unsigned bits = __builtin_bit_cast(unsigned, value), sign = bits >> 16 & 0x8000;
+    const float size = __builtin_fabsf(value);
+    if (size != size) return 0x7fff;
+    if (size >= 65520) return sign | 0x7c00;
+    if (size < 0x1p-14f) return sign | unsigned(__builtin_nearbyintf(size * 0x1p24f));
+    const unsigned rebased = (bits & 0x7fffffff) - ((127 - 15) << 23);
+    return sign | (rebased + 0xfff + (rebased >> 13 & 1)) >> 13;
+}
+
+inline float from_half(unsigned half) {
+    const unsigned size = half & 0x7fff, exponent = size < 0x7c00 ? 127 - 15 : 255 - 31;
+    const float value =
+        size < 0x400 ? size * 0x1p-24f : __builtin_bit_cast(float, (size << 13) + (exponent << 23));
+    return half & 0x8000 ? -value : value;
 }
 
 template <class Arguments>
@@ -113,22 +164,30 @@ inline void prefetch(const float* address) { emulator::checked(address); }
 
 inline float relu(float value) { return value < 0 ? 0 : value; }
 
-inline void warp_mma(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
-                     const unsigned (&b)[2]) {
-    // A warp runs to its next barrier before another starts, so all warps can share this. A lane
-    // may fill in the next instruction's operands while others still read this one's.
-    static thread_local struct {
-        float a[16][8], b[8][8];
-    } exchange[2];
-    auto& operands = exchange[emulator::current->exchanges++ % 2];
+inline unsigned pack_halves(float low, float high) {
+    return emulator::to_half(low) | emulator::to_half(high) << 16;
+}
+
+inline float2 unpack_halves(unsigned pair) {
+    return {emulator::from_half(pair & 0xffff), emulator::from_half(pair >> 16)};
+}
+
+inline void warp_mma_tf32(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
+                          const unsigned (&b)[2]) {
     const auto value = [](unsigned bits) { return __builtin_bit_cast(float, bits & ~0x1fffu); };
-    const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-    for (int i = 0; i < 4; ++i) operands.a[g + 8 * (i % 2)][t + 4 * (i / 2)] = value(a[i]);
-    for (int i = 0; i < 2; ++i) operands.b[t + 4 * i][g] = value(b[i]);
-    emulator::wait(0);
-    float* c[] = {&c0, &c1, &c2, &c3};
-    for (int i = 0; i < 4; ++i) {
-        const int row = g + 8 * (i / 2), column = 2 * t + i % 2;
-        for (int k = 0; k < 8; ++k) *c[i] += operands.a[row][k] * operands.b[k][column];
-    }
+    emulator::Factors<2> own;
+    for (int i = 0; i < 4; ++i) own.rows[i % 2][i / 2] = value(a[i]);
+    for (int i = 0; i < 2; ++i) own.column[i] = value(b[i]);
+    emulator::mma({&c0, &c1, &c2, &c3}, own);
+}
+
+inline void warp_mma_float16(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],
+                             const unsigned (&b)[2]) {
+    const auto unpack = [](unsigned pair, float* terms) {
+        terms[0] = emulator::from_half(pair & 0xffff), terms[1] = emulator::from_half(pair >> 16);
+    };
+    emulator::Factors<4> own;
+    for (int i = 0; i < 4; ++i) unpack(a[i], own.rows[i % 2] + i / 2 * 2);
+    for (int i = 0; i < 2; ++i) unpack(b[i], own.column + 2 * i);
+    emulator::mma({&c0, &c1, &c2, &c3}, own);
 }

@@ -1,11 +1,13 @@
 //! What a fixed block's kernels look up on the device, and the launches that refer to it.
 
+use std::ops::Range;
+
 use monograph_codegen::blocks::BlockKernels;
 use monograph_codegen::library::THREADS;
 
 use crate::Result;
 use crate::backend::BlockJob;
-use crate::backend::cuda::arguments::{Lanes, Pass, SwapKernel, TotalKernel};
+use crate::backend::cuda::arguments::{Lanes, Pass, SwapKernel, Tile, TotalKernel};
 use crate::backend::cuda::{Address, DeviceArray, Driver, Launch};
 use crate::io::Real;
 use crate::plan::block::{Domain, Program, Sharing};
@@ -20,7 +22,7 @@ pub(super) struct Tables<'a, D: Driver, T> {
     offsets: DeviceArray<'a, D, u32>,
     senders: DeviceArray<'a, D, u32>,
     /// The tiles of vertices, then an empty tile for each graph.
-    tiles: DeviceArray<'a, D, [u32; 3]>,
+    tiles: DeviceArray<'a, D, Tile>,
     first_tiles: DeviceArray<'a, D, u32>,
     /// The vertices of each graph, then the edges of each.
     counts: DeviceArray<'a, D, u32>,
@@ -44,15 +46,14 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
         let (mut tiles, mut first_tiles) = (Vec::new(), vec![0]);
         for graph in graphs.clone() {
             let vertices = topology.rows_of(graph, Domain::Vertices);
-            let tile =
-                |first: usize| [graph, first, vertices.end.min(first + height)].map(|n| n as u32);
-            tiles.extend(vertices.clone().step_by(height).map(tile));
+            let from = |first: usize| tile(graph, first..vertices.end.min(first + height));
+            tiles.extend(vertices.clone().step_by(height).map(from));
             first_tiles.push(tiles.len() as u32);
         }
         let totals = program.passes.iter().map(|pass| pass.totals().count()).max().unwrap_or(0);
         let partials =
             DeviceArray::new(driver, "partial totals", tiles.len() * totals * job.samples)?;
-        tiles.extend(graphs.clone().map(|graph| [graph as u32, 0, 0]));
+        tiles.extend(graphs.clone().map(|graph| tile(graph, 0..0)));
         let counts = [Domain::Vertices, Domain::Edges].map(|domain| {
             graphs
                 .clone()
@@ -64,7 +65,7 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
         let addresses: Vec<_> = slots.iter().map(|slot| slot.address(0)).collect();
         let words = |values: &[u32]| DeviceArray::copy_of(driver, "the graph", values);
         Ok(Self {
-            lanes: Lanes { samples: job.samples as u32, lanes: lanes as u32 },
+            lanes: Lanes { samples: job.samples as i32, lanes: lanes as i32 },
             offsets: words(topology.offsets())?,
             senders: words(topology.senders())?,
             tiles: DeviceArray::copy_of(driver, "the graph", &tiles)?,
@@ -87,7 +88,8 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
         let (total_kernel, swap_kernel) =
             (driver.function(module, &kernels.total)?, driver.function(module, &kernels.swap)?);
         let (lanes, graphs) = (self.lanes, self.first_tiles.length() - 1);
-        let grid = |tiles: usize| [tiles * lanes.samples.div_ceil(lanes.lanes) as usize, 1];
+        let grid =
+            |tiles: usize| [tiles * (lanes.samples as usize).div_ceil(lanes.lanes as usize), 1];
         let (vertex_tiles, partials) = (self.tiles.length() - graphs, self.partials.address(0));
         let (mut launches, mut binding) = (Vec::new(), 0);
         for (pass, (entry, bindings)) in program.passes.iter().zip(&kernels.passes) {
@@ -112,18 +114,22 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
                     first_tiles: self.first_tiles.address(0),
                     counts: self.counts.address(first_count),
                     slot: self.slots.address(total.slot),
-                    reduction: total.reduction as u32,
+                    reduction: total.reduction.into(),
                     total: position,
-                    totals: pass.totals().count() as u32,
-                    is_shared: u32::from(program.slots[total.slot].sharing == Sharing::Shared),
+                    totals: pass.totals().count() as i32,
+                    is_shared: program.slots[total.slot].sharing == Sharing::Shared,
                 };
                 launches.push(total_kernel.on(grid(graphs), arguments));
             }
         }
-        let (pairs, count) = (self.bindings.address(binding), program.swaps.len() as u64);
+        let (pairs, count) = (self.bindings.address(binding), program.swaps.len() as i64);
         let arguments = SwapKernel { slots: self.slots.address(0), pairs, count };
         launches.push(swap_kernel.on([usize::from(count > 0), 1], arguments));
         launches.retain(|launch| launch.grid[0] > 0);
         Ok(launches)
     }
+}
+
+fn tile(graph: usize, vertices: Range<usize>) -> Tile {
+    Tile { graph: graph as u32, first: vertices.start as u32, end: vertices.end as u32 }
 }

@@ -10,7 +10,7 @@ use super::OpByOp;
 use super::shares::Shares;
 use crate::backend::cuda::arguments::*;
 use crate::backend::cuda::{Address, Driver, Launch, Loaded};
-use crate::plan::ops::{Activation, Buffer, Finish, Op, Source, Weight};
+use crate::plan::ops::{Buffer, Finish, Op, Source, Weight};
 use crate::plan::{Packing, dropout};
 
 pub(super) struct Chunk<'a, D: Driver> {
@@ -35,7 +35,7 @@ impl<D: Driver> Chunk<'_, D> {
     }
 
     fn single(&self, kernel: Loaded<D::Function>, op: Op, shares: Shares) -> Launches<D> {
-        let (batch, samples, buffer) = (self.batch, self.samples as u32, op.subject());
+        let (batch, samples, buffer) = (self.batch, self.samples as i32, op.subject());
         let (matrix, partials) = (self.matrix(buffer), self.memory.scratch.address(0));
         let plain = self.output(Finish::default(), buffer);
         match op {
@@ -64,8 +64,9 @@ impl<D: Driver> Chunk<'_, D> {
             ],
             Op::BiasGradient { bias, .. } => {
                 let rows = samples * matrix.rows;
-                let rows_per_block = rows.div_ceil(shares.count as u32);
-                let shares = Shares { count: rows.div_ceil(rows_per_block) as usize, ..shares };
+                let rows_per_block = (rows as usize).div_ceil(shares.count) as i32;
+                let shares =
+                    Shares { count: (rows as usize).div_ceil(rows_per_block as usize), ..shares };
                 let arguments =
                     BiasGradientKernel { gradient: matrix, partials, rows, rows_per_block };
                 vec![
@@ -89,7 +90,7 @@ impl<D: Driver> Chunk<'_, D> {
             Source::Sample => self.map(kernel, Sample { batch: self.batch, rows, columns }, output),
             Source::SamplePart { offset } => {
                 let [elements, offset] =
-                    [self.memory.sample_values, offset].map(|count| count as u32);
+                    [self.memory.sample_values, offset].map(|count| count as i32);
                 self.map(
                     kernel,
                     SamplePart { batch: self.batch, elements, offset, columns },
@@ -99,12 +100,12 @@ impl<D: Driver> Chunk<'_, D> {
             Source::Fill(value) => self.map(kernel, Fill { value, columns }, output),
             Source::Apply { function, right, .. } => self.map(
                 kernel,
-                Apply { function: function as u32, left: input, right: self.matrix(right) },
+                Apply { function: function.into(), left: input, right: self.matrix(right) },
                 output,
             ),
             Source::Extreme { function, support, .. } => {
                 let support = self.memory.supports[support];
-                self.map(kernel, Extreme { function: function as u32, support, input }, output)
+                self.map(kernel, Extreme { function: function.into(), support, input }, output)
             }
             Source::Propagate { support, .. } => self.map(
                 kernel,
@@ -112,7 +113,7 @@ impl<D: Driver> Chunk<'_, D> {
                 output,
             ),
             Source::SumRows { group, scale, .. } => {
-                self.map(kernel, SumRows { input, group: group as u32, scale }, output)
+                self.map(kernel, SumRows { input, group: group as i32, scale }, output)
             }
             Source::RepeatRow { scale, .. } => self.map(kernel, RepeatRow { input, scale }, output),
             Source::Unflatten { .. } => self.map(kernel, Reshape { input, columns }, output),
@@ -128,7 +129,7 @@ impl<D: Driver> Chunk<'_, D> {
     ) -> Launch<D::Function> {
         let Matrix { rows, stride, .. } = output.matrix;
         let quads = self.samples * rows as usize * stride as usize / QUAD;
-        kernel.over(quads, MapKernel { source, output, samples: self.samples as u32 })
+        kernel.over(quads, MapKernel { source, output, samples: self.samples as i32 })
     }
 
     fn product(&self, kernel: Loaded<D::Function>, stage: Product, shares: Shares) -> Launches<D> {
@@ -139,13 +140,13 @@ impl<D: Driver> Chunk<'_, D> {
             weights: self.weights(weight, transposed),
             output,
             window: window.into(),
-            rows: self.samples as u32 * output.matrix.rows,
+            rows: self.samples as i32 * output.matrix.rows,
         };
         if shares.count == 1 {
             return vec![kernel.on([shares.parts, 1], arguments)];
         }
         // A row's partial results lie side by side, so they are also a group of rows to sum.
-        let (whole, group) = (output.matrix, shares.count as u32);
+        let (whole, group) = (output.matrix, shares.count as i32);
         let data = self.memory.scratch.address(0);
         let matrix = Matrix { data, stride: group * whole.stride, ..whole };
         let split = ProductKernel { output: Output { matrix, ..Output::default() }, ..arguments };
@@ -172,9 +173,9 @@ impl<D: Driver> Chunk<'_, D> {
             input_gradient: output.unwrap_or_default(),
             partials: self.memory.scratch.address(0),
             window: window.into(),
-            rows: (self.samples * input.rows) as u32,
-            has_bias: bias.is_some().into(),
-            has_input_gradient: output.is_some().into(),
+            rows: (self.samples * input.rows) as i32,
+            has_bias: bias.is_some(),
+            has_input_gradient: output.is_some(),
         };
         let mut launches = vec![kernel.on([shares.parts, shares.count], arguments)];
         launches.push(self.sum_weight(shares, 0, weight));
@@ -190,15 +191,15 @@ impl<D: Driver> Chunk<'_, D> {
     fn sum(&self, shares: Shares, from: usize, values: usize, to: usize) -> Launch<D::Function> {
         let OpByOp { cuda, scratch, gradient, .. } = self.memory;
         let partials = Partials::new(scratch.address(from), shares.count, shares.stride, values);
-        let (total, has_sum) = (gradient.address(to), (self.batch.first > 0).into());
-        let arguments = SumPartialsKernel { partials, total, has_sum };
+        let arguments =
+            SumPartialsKernel { batch: self.batch, partials, total: gradient.address(to) };
         cuda.kernel(Kernel::SumPartials).on(partials.grid(), arguments)
     }
 
     fn matrix(&self, buffer: Buffer) -> Matrix {
         let data = self.memory.activations.address(self.memory.placement.offset(buffer));
         let [rows, columns, stride] =
-            [buffer.rows, buffer.columns, padded(buffer.columns)].map(|size| size as u32);
+            [buffer.rows, buffer.columns, padded(buffer.columns)].map(|size| size as i32);
         Matrix { data, rows, columns, stride }
     }
 
@@ -207,34 +208,28 @@ impl<D: Driver> Chunk<'_, D> {
             matrix: self.matrix(operand.source),
             support: operand.support.map(|index| self.memory.supports[index]).unwrap_or_default(),
             saved: if operand.is_saved { self.matrix(operand.buffer).data } else { 0 },
-            is_propagated: operand.support.is_some().into(),
-            rows: operand.buffer.rows as u32,
+            is_propagated: operand.support.is_some(),
+            rows: operand.buffer.rows as i32,
         }
     }
 
     fn weights(&self, weight: Weight, transposed: bool) -> Weights {
         Weights {
             data: self.weights + (self.packing.offset(weight) * size_of::<f32>()) as Address,
-            inputs: weight.inputs as u32,
-            outputs: weight.outputs as u32,
-            is_skewed: 0,
-            is_transposed: transposed.into(),
+            inputs: weight.inputs as i32,
+            outputs: weight.outputs as i32,
+            is_skewed: false,
+            is_transposed: transposed,
         }
     }
 
     fn output(&self, finish: Finish, buffer: Buffer) -> Output {
-        let steps = match finish.activation {
-            Activation::Identity => 0,
-            Activation::Relu => Output::RELU,
-            Activation::ReluBackward => Output::RELU_BACKWARD,
-        };
+        let steps = Output::steps(finish);
         let mut output = Output { matrix: self.matrix(buffer), steps, ..Output::default() };
         if let Some(bias) = finish.bias {
-            output.steps |= Output::BIAS;
             output.bias = self.weights(bias, false).data;
         }
         if let Some(addend) = finish.addend {
-            output.steps |= Output::ADDEND;
             (output.addend, output.addend_scale) = (self.matrix(addend.buffer).data, addend.scale);
         }
         output

@@ -54,7 +54,7 @@ impl<'a, D: Driver> OpByOp<'a, D> {
         let placement = place(ops, &stages, padded_size);
         let supports = Supports::wide(plan.supports());
         let words = DeviceArray::copy_of(driver, "the graph", &supports.words)?;
-        let sparse = |layout| Sparse::new(layout, |word| words.address(word));
+        let sparse = |layout| Sparse::new(layout, words.address(0));
         Ok(Self {
             cuda,
             ops,
@@ -77,7 +77,7 @@ impl<'a, D: Driver> OpByOp<'a, D> {
         let mut launches = Vec::new();
         for first in (0..size).step_by(self.most_samples) {
             let samples = self.most_samples.min(size - first);
-            let batch = Batch { first: first as u32, ..batch };
+            let batch = Batch { first: first as i32, ..batch };
             let chunk = Chunk { memory: self, batch, samples, weights, packing };
             launches.extend(self.stages.iter().flat_map(|stage| chunk.launches(stage)));
         }
