@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ops/bias_gradient.cuh"
+#include "ops/column_sums.cuh"
 #include "ops/dropout.cuh"
 #include "ops/elementwise.cuh"
 #include "ops/loss.cuh"
@@ -15,6 +16,8 @@
 #include "ops/propagate.cuh"
 #include "ops/readout.cuh"
 #include "ops/sample.cuh"
+#include "ops/stencil.cuh"
+#include "ops/tile_readout.cuh"
 #include "ops/weight_gradient.cuh"
 #include "tiles/fma.cuh"
 #include "tiles/tensor.cuh"

@@ -28,6 +28,15 @@ pub type Address = u64;
 pub trait Constants {
     /// Adds the path and the C++ value of each whole number, flag and enum.
     fn list(&self, path: &str, all: &mut Vec<(String, String)>);
+
+    /// The statements that set those fields of `kernel` whose path `is_fixed` to their values here.
+    /// The compiler then knows them, whatever the kernel is given.
+    fn pinned(&self, is_fixed: impl Fn(&str) -> bool) -> String {
+        let mut all = Vec::new();
+        self.list("kernel", &mut all);
+        all.retain(|(path, _)| is_fixed(path));
+        all.iter().map(|(path, value)| format!("    {path} = {value};\n")).collect()
+    }
 }
 
 macro_rules! literals {
@@ -80,7 +89,8 @@ impl Sparse {
             Values::Uniform(value) => (false, 0, value),
             Values::Stored(word) => (true, address(word), 0.0),
         };
-        Self { indices: address(layout.indices), degree, offsets, has_values, values, scale }
+        let (indices, has_hubs) = (address(layout.indices), !layout.segments.is_empty());
+        Self { indices, degree, offsets, has_values, values, scale, has_hubs }
     }
 }
 

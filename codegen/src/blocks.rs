@@ -1,7 +1,8 @@
 //! Writes the kernels of a fixed block: its expressions, inside the loops of `cuda/blocks/pass.cuh`.
 //!
 //! A kernel names slots by their place in a list that it gets at run time. So passes with the same
-//! code share a kernel, and the source depends on neither the graph nor the number of samples.
+//! code share a kernel, and of the graph and the samples the source knows only
+//! whether there are hubs.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +27,7 @@ pub struct BlockKernels {
 
 impl BlockKernels {
     /// Generates the kernels for `scalar`, which is `float` or `double`.
-    pub fn new(program: &Program, scalar: &str) -> Self {
+    pub fn new(program: &Program, scalar: &str, has_hubs: bool) -> Self {
         let shared_bytes = THREADS * size_of::<f64>();
         let entry = |name: String| Entry { name, threads: THREADS, shared_bytes };
         let (total, swap) = (entry("block_total".to_owned()), entry("block_swap".to_owned()));
@@ -35,6 +36,7 @@ impl BlockKernels {
         {
             source += &format!("\n{} {{ kernel.run(); }}\n", entry.declaration(1, parameter));
         }
+        let parameter = format!("Pass<T, {has_hubs}> pass");
         let (mut bodies, mut passes) = (Vec::new(), Vec::new());
         for pass in &program.passes {
             let mut writer = Writer { pass, bindings: Vec::new() };
@@ -42,7 +44,7 @@ impl BlockKernels {
             let known = bodies.iter().position(|known| *known == body);
             let entry = entry(format!("block_pass_{}", known.unwrap_or(bodies.len())));
             if known.is_none() {
-                source += &format!("\n{} {{\n{body}}}\n", entry.declaration(1, "Pass<T> pass"));
+                source += &format!("\n{} {{\n{body}}}\n", entry.declaration(1, &parameter));
                 bodies.push(body);
             }
             passes.push((entry, writer.bindings.iter().map(|&slot| slot as u32).collect()));
@@ -72,7 +74,7 @@ impl Writer<'_> {
                     let add = format!("t{index}.add(v{operand});");
                     each_vertex.push(match self.pass.instructions[operand].shape.domain {
                         Domain::Edges => self.edge_loop(operand, &add),
-                        _ => add,
+                        _ => format!("if (pass.owns_vertex()) {add}"),
                     });
                     after.push(format!(
                         "pass.threadblock_write(t{index}, {}, {totals});",

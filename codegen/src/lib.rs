@@ -6,14 +6,16 @@
 //!
 //! - [`fused`] makes one kernel of a whole plan, where a sample fits in shared memory.
 //! - [`library`] lists the kernels that take their shapes at run time, and [`stages`] maps any
-//!   plan onto them.
+//!   plan onto them, or onto copies that are specialised to its shapes.
 //! - [`blocks`] writes the expressions of a fixed block into a kernel for each pass.
 
 pub mod arguments;
 pub mod blocks;
 pub mod fused;
 pub mod library;
+pub mod segments;
 pub mod stages;
+mod stencil;
 pub mod supports;
 
 /// The name under which each file of `cuda/` is included, and its text.

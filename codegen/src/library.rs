@@ -5,12 +5,16 @@
 
 use monograph_plan::ops::{Loss, Weight};
 
+use crate::arguments::{self, BackwardKernel, Constants, ProductKernel};
 use crate::{Entry, Precision, QUAD, shared_stride, skewed_size};
 
 /// The rows that a block of [`Kernel::Product`] or [`Kernel::Backward`] takes at a time.
-pub const PIECE_ROWS: usize = 128;
+pub const PIECE_ROWS: usize = arguments::PIECE_ROWS as usize;
 /// The threads in a block of any other kernel.
 pub const THREADS: usize = 256;
+
+/// The entries of a sparse row that a product takes at a time, where it does not know the degree.
+const UNROLL: usize = 4;
 
 /// A kernel of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +174,7 @@ impl Kernel {
             }
             _ => (THREADS, 0),
         };
-        Entry { name: self.instance().0, threads, shared_bytes: shared * size_of::<f32>() }
+        Entry { name: self.instance(UNROLL).0, threads, shared_bytes: shared * size_of::<f32>() }
     }
 
     /// The resident blocks that registers must be left for, to keep enough loads in flight.
@@ -182,8 +186,19 @@ impl Kernel {
         }
     }
 
+    /// The kernel under `name`, with the statements that pin some of its arguments.
+    pub(crate) fn definition(self, name: &str, unroll: usize, pinned: &str) -> String {
+        let entry = Entry { name: name.to_owned(), ..self.entry() };
+        let head =
+            |name| entry.declaration(self.blocks(), &format!("{} {name}", self.instance(unroll).1));
+        if pinned.is_empty() {
+            return format!("\n{} {{ kernel.run(); }}\n", head("kernel"));
+        }
+        format!("\n{} {{\n    auto kernel = given;\n{pinned}    kernel.run();\n}}\n", head("given"))
+    }
+
     /// The kernel's name, and its type in `cuda/`.
-    fn instance(self) -> (String, String) {
+    fn instance(self, unroll: usize) -> (String, String) {
         let plain = |name: &str, instance: &str| (name.to_owned(), instance.to_owned());
         match self {
             Self::Sample => plain("sample", "MapKernel<Sample>"),
@@ -208,11 +223,14 @@ impl Kernel {
             }
             Self::Product(piece) => (
                 format!("product_{piece}"),
-                format!("ProductKernel<{}, {}>", piece.tile(piece.outputs), piece.inputs),
+                format!("ProductKernel<{}, {}, {unroll}>", piece.tile(piece.outputs), piece.inputs),
             ),
             Self::Backward(piece) => {
                 let tiles = format!("{}, {}", piece.gradient_tile(), piece.tile(piece.inputs));
-                (format!("backward_{piece}"), format!("BackwardKernel<{tiles}, {}>", piece.outputs))
+                (
+                    format!("backward_{piece}"),
+                    format!("BackwardKernel<{tiles}, {}, {unroll}>", piece.outputs),
+                )
             }
         }
     }
@@ -222,10 +240,20 @@ impl Kernel {
 pub fn source() -> String {
     let headers = ["fused", "ops/optimizer", "ops/spmm", "staged/backward", "staged/product"];
     let includes = headers.map(|header| format!("#include \"{header}.cuh\"\n"));
+    // These switch on what only a specialised kernel does.
+    let switches = ["storage", "apart", "has_readout", "keeps_mask", "has_narrow_gradients"];
+    let is_fixed = |path: &str| {
+        let is_narrow_term =
+            ["first", "second"].iter().any(|term| path.ends_with(&format!("{term}.input.columns")));
+        is_narrow_term || switches.iter().any(|switch| path.ends_with(switch))
+    };
     let entries = Kernel::all().map(|kernel| {
-        let parameter = format!("{} kernel", kernel.instance().1);
-        let declaration = kernel.entry().declaration(kernel.blocks(), &parameter);
-        format!("\n{declaration} {{ kernel.run(); }}\n")
+        let pinned = match kernel {
+            Kernel::Product(_) => ProductKernel::default().pinned(is_fixed),
+            Kernel::Backward(_) => BackwardKernel::default().pinned(is_fixed),
+            _ => String::new(),
+        };
+        kernel.definition(&kernel.entry().name, UNROLL, &pinned)
     });
     includes.into_iter().chain(entries).collect()
 }

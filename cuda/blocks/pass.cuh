@@ -4,12 +4,15 @@
 // lives in a register from its update to its aggregation. Neighbouring threads take neighbouring
 // samples: their loads are coalesced, and they share each edge's index. A block of threads takes
 // one tile, which is a run of vertices in one graph, and writes one partial of each total.
+//
+// A hub, which is a vertex with many edges, has a tile of its own. All threads of a sample then
+// visit it together, and share its edges.
 #pragma once
 
 #include "blocks/reduction.cuh"
 
 struct REPR_C Tile {
-    unsigned graph, first, end;
+    unsigned graph, first, end, is_hub;
 };
 
 // How the threads of a grid are spread over samples.
@@ -55,7 +58,7 @@ struct Slot {
     }
 };
 
-template <class T>
+template <class T, bool HAS_HUBS>
 struct REPR_C Pass {
     Lanes lanes;
     const Tile* tiles;
@@ -69,6 +72,11 @@ struct REPR_C Pass {
 
     DEVICE int graph() const { return load_constant(&tiles[lanes.tile()].graph); }
 
+    DEVICE bool is_hub() const { return HAS_HUBS && load_constant(&tiles[lanes.tile()].is_hub); }
+
+    // Whether this thread is the one that counts its vertex in a total.
+    DEVICE bool owns_vertex() const { return !is_hub() || int(threadIdx.x) < lanes.lanes; }
+
     DEVICE Slot<T> slot(int binding, bool is_shared) const {
         return Slot<T>(load(slots + load_constant(bindings + binding)), lanes, is_shared);
     }
@@ -76,6 +84,7 @@ struct REPR_C Pass {
     template <class Visit>
     DEVICE void for_each_vertex(Visit visit) const {
         const Tile* tile = tiles + lanes.tile();
+        if (is_hub()) return visit(load_constant(&tile->first));
         lanes.for_each(load_constant(&tile->first), load_constant(&tile->end), visit);
     }
 
@@ -84,8 +93,13 @@ struct REPR_C Pass {
     DEVICE int for_each_edge(int vertex, Visit visit) const {
         const int first = load_constant(offsets + vertex),
                   end = load_constant(offsets + vertex + 1);
+        const auto visit_edge = [&](int edge) { visit(edge, int(load_constant(senders + edge))); };
+        if (is_hub()) {
+            lanes.for_each(first, end, visit_edge);
+        } else {
 #pragma unroll 4
-        for (int edge = first; edge < end; ++edge) visit(edge, int(load_constant(senders + edge)));
+            for (int edge = first; edge < end; ++edge) visit_edge(edge);
+        }
         return end - first;
     }
 
@@ -93,7 +107,9 @@ struct REPR_C Pass {
     DEVICE T aggregate(Reduction reduction, int vertex, Message message) const {
         Accumulator<T> all(reduction);
         const auto add = [&](int edge, int sender) { all.add(message(edge, sender)); };
-        return all.result(for_each_edge(vertex, add));
+        const int edges = for_each_edge(vertex, add);
+        if (is_hub()) all.threadblock_share(lanes.lanes);
+        return all.result(edges);
     }
 
     DEVICE void threadblock_write(Accumulator<T> partial, int total, int totals) const {

@@ -39,4 +39,14 @@ struct Accumulator {
         }
         __syncthreads();
     }
+
+    // The same, but every thread gets its result.
+    DEVICE void threadblock_share(int lanes) {
+        T* values = reinterpret_cast<T*>(shared_memory());
+        threadblock_join(lanes);
+        if (int(threadIdx.x) < lanes) store(values + threadIdx.x, value);
+        __syncthreads();
+        value = load(values + threadIdx.x % lanes);
+        __syncthreads();
+    }
 };

@@ -1,4 +1,4 @@
-// All that the kernels ask of the hardware, beyond thread indices and __syncthreads.
+// All that the kernels ask of the hardware, beyond thread indices and barriers.
 //
 // The tests swap this one file for a host twin, which checks each access. So kernels reach memory
 // through these functions alone.
@@ -36,6 +36,18 @@ DEVICE void store_global(T* address, T value) {
     __stwb(address, value);
 }
 
+// Starts copying a quad from global to shared memory, past the registers. If it does not `exist`,
+// nothing is read and zeros arrive.
+DEVICE void copy_async(float* to, const float* from, bool exists) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(
+                     unsigned(__cvta_generic_to_shared(to))),
+                 "l"(__cvta_generic_to_global(from)), "r"(exists ? 16 : 0)
+                 : "memory");
+}
+
+// Waits for this thread's copies. Other threads see them after the next barrier.
+DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 DEVICE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 
 // Starts moving a line of global memory into L2.
@@ -62,6 +74,24 @@ DEVICE float2 unpack_halves(unsigned pair) {
         : "=f"(values.x), "=f"(values.y)
         : "r"(pair));
     return values;
+}
+
+DEVICE unsigned relu_halves(unsigned pair) {
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0));
+    return pair;
+}
+
+// All ones in each half that is positive, and zeros in any other.
+DEVICE unsigned positive_halves(unsigned pair) {
+    asm("set.gt.u32.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0));
+    return pair;
+}
+
+// Transposes 8 × 8 halves, of which each lane holds row lane / 4 at columns 2 (lane % 4) and the
+// next.
+DEVICE unsigned warp_transpose(unsigned pair) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+    return pair;
 }
 
 // C += A B on the tensor cores, for A of 16 × 8 and B of 8 × 8. With g = lane / 4 and t = lane % 4,

@@ -71,6 +71,11 @@ struct REPR_C Matrix {
         return at(sample * rows + row, column);
     }
 
+    // A function from a row to its quad at `column`.
+    DEVICE auto reader(int column) const {
+        return [matrix = *this, column](int row) { return load_quad(matrix.at(row, column)); };
+    }
+
     // What lies below and to the right of a corner.
     DEVICE Matrix from(int row, int column) const {
         return {at(row, column), rows, columns - column, stride};

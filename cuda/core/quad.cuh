@@ -26,6 +26,17 @@ DEVICE float4 operator+(float4 a, float4 b) { return {a.x + b.x, a.y + b.y, a.z 
 
 DEVICE float4 operator*(float a, float4 b) { return {a * b.x, a * b.y, a * b.z, a * b.w}; }
 
+DEVICE float4 relu(float4 quad) { return {relu(quad.x), relu(quad.y), relu(quad.z), relu(quad.w)}; }
+
+// A ReLU's mask: bit i says whether value i is positive.
+DEVICE unsigned positive_bits(float4 quad) {
+    return (quad.x > 0) | (quad.y > 0) << 1 | (quad.z > 0) << 2 | (quad.w > 0) << 3;
+}
+
+DEVICE float4 masked(float4 quad, unsigned bits) {
+    return make_quad([&](int i) { return bits >> i & 1 ? element(quad, i) : 0; });
+}
+
 DEVICE void add_product(float& sum, float a, float b) { sum = fmaf(a, b, sum); }
 
 DEVICE void add_product(float4& sum, float a, float4 b) {

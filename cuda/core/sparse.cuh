@@ -4,25 +4,40 @@
 //
 // A thread computes one vector of channels, for several rows or several samples at once. Their
 // loads are then in flight together, and samples share each index and value.
+//
+// One thread would take too long over a hub, which is a row with many entries. So an earlier
+// product sums its segments, and the hub's own entries name those sums; see
+// codegen/src/segments.rs.
 #pragma once
 
 #include "core/matrix.cuh"
 
 enum REPR_C Degree { IRREGULAR = -1 };
 
+struct SparseRow {
+    unsigned first;
+    int length;
+    bool is_hub;
+};
+
 // Compressed rows. A lattice needs neither the offsets nor the values. Rows are walked UNROLL
 // entries at a time, which for a small fixed degree should be that degree.
 template <class Index = unsigned, int UNROLL = 4>
 struct REPR_C Sparse {
     const Index* indices;
-    int degree;  // the length of every row, or IRREGULAR
-    const unsigned* offsets;
+    int degree;               // the length of every row, or IRREGULAR
+    const unsigned* offsets;  // a hub's has its top bit set
     bool has_values;
     const float* values;
     float scale;  // the value of every entry, where they have no values of their own
+    bool has_hubs;
 
-    DEVICE int start(int row) const {
-        return degree == IRREGULAR ? load_constant(offsets + row) : row * degree;
+    DEVICE SparseRow row(int index, bool is_regular) const {
+        if (is_regular) return {unsigned(index) * degree, degree, false};
+        const unsigned start = load_constant(offsets + index),
+                       end = load_constant(offsets + index + 1);
+        const unsigned hub = has_hubs ? 1u << 31 : 0;
+        return {start & ~hub, int((end - start) & ~hub), (start & hub) != 0};
     }
 };
 
@@ -33,38 +48,34 @@ DEVICE Vector load_row(const float* first_row, unsigned row, unsigned stride) {
     return load(reinterpret_cast<const Vector*>(reinterpret_cast<const char*>(first_row) + bytes));
 }
 
-// sums[r][s] = row rows[r] of S X, where the channels in row 0 of X lie at inputs[r][s].
-template <class Index, int UNROLL, class Vector, int ROWS, int SAMPLES>
-DEVICE void sparse_rows(const Sparse<Index, UNROLL>& matrix, const int (&rows)[ROWS],
-                        const float* const (&inputs)[ROWS][SAMPLES], int stride,
+// sums[r][s] = row rows[r] of S X in sample s, where read(r, s, is_hub, index) gives the row of X,
+// or of the segments' sums, that an entry names.
+template <class Index, int UNROLL, class Read, class Vector, int ROWS, int SAMPLES>
+DEVICE void sparse_rows(const Sparse<Index, UNROLL>& matrix, const int (&rows)[ROWS], Read read,
                         Vector (&sums)[ROWS][SAMPLES]) {
     const auto walk = [&](bool is_regular, bool has_values) {
-        unsigned first[ROWS];
-        int length[ROWS], longest = 0;
+        SparseRow own[ROWS];
+        int longest = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            first[r] =
-                is_regular ? rows[r] * matrix.degree : load_constant(matrix.offsets + rows[r]);
-            length[r] =
-                is_regular ? matrix.degree : load_constant(matrix.offsets + rows[r] + 1) - first[r];
-            longest = max(longest, length[r]);
+            own[r] = matrix.row(rows[r], is_regular);
+            longest = max(longest, own[r].length);
         }
 #pragma unroll(UNROLL)
         for (int entry = 0; entry < longest; ++entry) {
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) {
                 // Selects, since a branch would keep one row's loads from overlapping the next's.
-                const bool exists = is_regular || ROWS == 1 || entry < length[r];
+                const bool exists = is_regular || ROWS == 1 || entry < own[r].length;
                 const unsigned neighbour =
-                    exists ? load_constant(matrix.indices + first[r] + entry) : 0;
+                    exists ? load_constant(matrix.indices + own[r].first + entry) : 0;
                 const float value = exists && has_values
-                                        ? load_constant(matrix.values + first[r] + entry)
+                                        ? load_constant(matrix.values + own[r].first + entry)
                                         : matrix.scale;
 #pragma unroll
                 for (int s = 0; s < SAMPLES; ++s) {
-                    add_product(
-                        sums[r][s], value,
-                        exists ? load_row<Vector>(inputs[r][s], neighbour, stride) : Vector{});
+                    add_product(sums[r][s], value,
+                                exists ? read(r, s, own[r].is_hub, neighbour) : Vector{});
                 }
             }
         }
@@ -77,3 +88,13 @@ DEVICE void sparse_rows(const Sparse<Index, UNROLL>& matrix, const int (&rows)[R
         walk(matrix.degree != IRREGULAR, matrix.has_values);
     }
 }
+
+// What the entries of a sparse matrix name: rows of the input, or for a hub its segments' sums.
+struct REPR_C Neighbours {
+    Matrix input, segments;  // with one stride
+
+    DEVICE float4 load(int sample, bool is_hub, unsigned row, int column) const {
+        const float* first = is_hub ? segments.at(sample, 0, column) : input.at(sample, 0, column);
+        return load_row<float4>(first, row, input.stride);
+    }
+};

@@ -15,10 +15,14 @@ struct BiasGradient {
         : slices(threads, divide_up(columns, 4), rows, round) {}
 
     DEVICE void add(int rows, const Matrix& gradient) {
+        add_read(rows, gradient.reader(4 * slices.part));
+    }
+
+    // read(row) gives this thread's quad of a row.
+    template <class Read>
+    DEVICE void add_read(int rows, Read read) {
         if (!slices.is_active()) return;
-        const auto add_row = [&](int first) {
-            sum = sum + load_quad(gradient.at(first + slices.slice, 4 * slices.part));
-        };
+        const auto add_row = [&](int first) { sum = sum + read(first + slices.slice); };
 #pragma unroll 8
         for (int i = 0; i < rows / slices.count; ++i) add_row(i * slices.count);
         if (slices.slice < rows % slices.count) add_row(rows / slices.count * slices.count);

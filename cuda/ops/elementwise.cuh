@@ -34,17 +34,18 @@ template <class Support>
 struct REPR_C Extreme {
     Function function;  // Min or Max
     Support support;
-    Matrix input;
+    Neighbours neighbours;
 
-    DEVICE Extreme(Function function, Support support, Matrix input)
-        : function(function), support(support), input(input) {}
+    DEVICE Extreme(Function function, Support support, Matrix input, Matrix segments = {})
+        : function(function), support(support), neighbours{input, segments} {}
 
     DEVICE float4 operator()(int sample, int row, int column) const {
-        const int first = support.start(row), end = support.start(row + 1);
+        const auto [first, length, is_hub] = support.row(row, support.degree != IRREGULAR);
         float4 extreme = {};
-        for (int entry = first; entry < end; ++entry) {
-            float4 x = load_quad(input.at(sample, load_constant(support.indices + entry), column));
-            extreme = entry == first ? x : make_quad([&](int i) {
+        for (int entry = 0; entry < length; ++entry) {
+            const unsigned neighbour = load_constant(support.indices + first + entry);
+            float4 x = neighbours.load(sample, is_hub, neighbour, column);
+            extreme = entry == 0 ? x : make_quad([&](int i) {
                 return apply(function, element(extreme, i), element(x, i));
             });
         }

@@ -17,8 +17,9 @@ DEVICE void read(const Source& source, int sample, const int (&rows)[ROWS], int 
 }
 
 // ROWS must divide the output's rows, and SAMPLES the samples.
-template <int ROWS, int SAMPLES, class Source>
-DEVICE void map(Threads threads, int samples, const Source& source, const Output& output) {
+template <int ROWS, int SAMPLES, class Source, class Epilogue = NoEpilogue>
+DEVICE void map(Threads threads, int samples, const Source& source, const Output& output,
+                Epilogue epilogue = {}) {
     const Matrix& matrix = output.matrix;
     const int quads = matrix.quads(), spacing = matrix.rows / ROWS;
     threads.for_each(samples / SAMPLES * spacing * quads, [&](unsigned item) {
@@ -27,13 +28,15 @@ DEVICE void map(Threads threads, int samples, const Source& source, const Output
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) rows[r] = item / quads % spacing + r * spacing;
 
-        float4 values[ROWS][SAMPLES];
+        float4 values[ROWS][SAMPLES], stacked[ROWS * SAMPLES][1];
         read(source, sample, rows, column, values);
-        output.write([&](auto visit) {
-            unrolled<ROWS, SAMPLES>([&](int r, int s) {
-                visit(values[r][s], (sample + s) * matrix.rows + rows[r], column);
-            });
+        Results<ROWS * SAMPLES, 1> results = {stacked, {}, {column}};
+        unrolled<ROWS, SAMPLES>([&](int r, int s) {
+            stacked[r * SAMPLES + s][0] = values[r][s];
+            results.rows[r * SAMPLES + s] = (sample + s) * matrix.rows + rows[r];
         });
+        output.write(results);
+        epilogue(results);
     });
 }
 

@@ -10,41 +10,56 @@
 #include "core/weights.cuh"
 #include "core/window.cuh"
 
-// Finishes and stores a tile whose corner lies inside an output of `rows` rows in all.
-template <class Tile>
-DEVICE void warp_store(Tile& tile, const Output& output, int rows, int first_row,
-                       int first_column) {
-    const int columns = output.matrix.columns;
-    const auto write = [&](bool is_whole) {
-        output.write([&](auto visit) {
-            unrolled<Tile::ROWS, Tile::QUADS>([&](int r, int q) {
-                const int row = first_row + Tile::row(r), column = first_column + Tile::column(q);
-                if (is_whole || (row < rows && column < columns))
-                    visit(tile.sums[r][q], row, column);
-            });
+// Calls use(results) for a tile whose corner lies inside a result of `rows` × `columns` in all.
+// `rows_are_whole` promises that tiles fill the rows.
+template <class Tile, class Use>
+DEVICE void warp_use(Tile& tile, int rows, int columns, int first_row, int first_column,
+                     bool rows_are_whole, Use use) {
+    const auto use_as = [&](bool is_whole) {
+        Results<Tile::ROWS, Tile::QUADS> results = {tile.sums, {}, {}, is_whole, rows, columns};
+        unrolled<Tile::ROWS, Tile::QUADS>([&](int r, int q) {
+            results.rows[r] = first_row + Tile::row(r);
+            results.columns[q] = first_column + Tile::column(q);
         });
+        use(results);
     };
     // Only a tile on an edge pays for branches, which also keep its loads apart.
-    if (within(first_row + Tile::HEIGHT - 1, rows, Tile::HEIGHT) &&
-        within(first_column + Tile::WIDTH - 4, 4 * output.matrix.quads(), Tile::WIDTH)) {
-        write(true);
+    if ((rows_are_whole || first_row + Tile::HEIGHT <= rows) &&
+        within(first_column + Tile::WIDTH - 4, 4 * divide_up(columns, 4), Tile::WIDTH)) {
+        use_as(true);
     } else {
-        write(false);
+        use_as(false);
     }
 }
 
-// For an input in shared memory. With few channels, finding neighbours costs more than multiplying,
-// unless the taps are unrolled.
-template <class Tile, int UNROLLED_TAPS = 1>
-DEVICE void threadblock_product(Threads threads, int samples, const Matrix& input,
-                                const Weights& weights, const Window& window,
-                                const Output& output) {
-    const int rows = samples * input.rows, across = divide_up(weights.columns(), Tile::WIDTH);
+// Deals the tiles of an output out to the warps. fill(tile, first_row, first_column) computes one.
+template <class Tile, class Fill, class Epilogue>
+DEVICE void threadblock_tiles(Threads threads, int samples, Fill fill, const Output& output,
+                              Epilogue epilogue) {
+    const int rows = samples * output.matrix.rows, columns = output.matrix.columns;
+    const int across = divide_up(columns, Tile::WIDTH);
     const Threads warps = {threads.index / WARP, threads.count / WARP};
     warps.for_each(divide_up(rows, Tile::HEIGHT) * across, [&](unsigned index) {
         const int first_row = index / across * Tile::HEIGHT;
         const int first_column = index % across * Tile::WIDTH;
         Tile tile;
+        fill(tile, first_row, first_column);
+        warp_use(tile, rows, columns, first_row, first_column, rows % Tile::HEIGHT == 0,
+                 [&](auto& results) {
+                     output.write(results);
+                     epilogue(results);
+                 });
+    });
+}
+
+// For an input in shared memory. With few channels, finding neighbours costs more than multiplying,
+// unless the taps are unrolled.
+template <class Tile, int UNROLLED_TAPS = 1, class Epilogue = NoEpilogue>
+DEVICE void threadblock_product(Threads threads, int samples, const Matrix& input,
+                                const Weights& weights, const Window& window, const Output& output,
+                                Epilogue epilogue = {}) {
+    const int rows = samples * input.rows;
+    const auto multiply = [&](Tile& tile, int first_row, int first_column) {
 #pragma unroll(UNROLLED_TAPS)
         for (int tap = 0; tap < window.taps(); ++tap) {
             const Shift shift = window.shift(tap, weights.is_transposed);
@@ -55,6 +70,6 @@ DEVICE void threadblock_product(Threads threads, int samples, const Matrix& inpu
             }
             tile.warp_add(left, weights.tap(tap), first_column, weights.depth());
         }
-        warp_store(tile, output, rows, first_row, first_column);
-    });
+    };
+    threadblock_tiles<Tile>(threads, samples, multiply, output, epilogue);
 }

@@ -6,16 +6,17 @@
 template <class Support>
 struct REPR_C Propagate {
     Support support;
-    Matrix input;
+    Neighbours neighbours;
 
-    DEVICE Propagate(Support support, Matrix input) : support(support), input(input) {}
+    DEVICE Propagate(Support support, Matrix input, Matrix segments = {})
+        : support(support), neighbours{input, segments} {}
 };
 
 template <class Support, int ROWS, int SAMPLES>
 DEVICE void read(const Propagate<Support>& source, int sample, const int (&rows)[ROWS], int column,
                  float4 (&values)[ROWS][SAMPLES]) {
-    const float* inputs[ROWS][SAMPLES];
-    unrolled<ROWS, SAMPLES>(
-        [&](int r, int s) { inputs[r][s] = source.input.at(sample + s, 0, column); });
-    sparse_rows(source.support, rows, inputs, source.input.stride, values);
+    const auto neighbour = [&](int, int s, bool is_hub, unsigned row) {
+        return source.neighbours.load(sample + s, is_hub, row, column);
+    };
+    sparse_rows(source.support, rows, neighbour, values);
 }

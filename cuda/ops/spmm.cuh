@@ -12,9 +12,9 @@
 template <class Vector, int SAMPLES>
 struct REPR_C SpmmKernel {
     Sparse<> matrix;
-    const float* input;
+    const float *input, *segments;
     float* output;
-    long long rows, columns, channels, samples;
+    long long rows, columns, segment_rows, channels, samples;
 
     DEVICE void run() const {
         constexpr int LANES = sizeof(Vector) / sizeof(float);
@@ -24,14 +24,14 @@ struct REPR_C SpmmKernel {
         if (first >= samples) return;
 
         const int row[] = {int(line % rows)};
-        const float* inputs[1][SAMPLES];
-#pragma unroll
-        for (int s = 0; s < SAMPLES; ++s) {
+        const auto neighbour = [&](int, int s, bool is_hub, unsigned index) {
             const long long sample = first + s < samples ? first + s : first;
-            inputs[0][s] = input + sample * columns * channels + channel;
-        }
+            const long long first_row = sample * (is_hub ? segment_rows : columns);
+            const float* x = (is_hub ? segments : input) + first_row * channels + channel;
+            return load_row<Vector>(x, index, channels);
+        };
         Vector sums[1][SAMPLES];
-        sparse_rows(matrix, row, inputs, channels, sums);
+        sparse_rows(matrix, row, neighbour, sums);
 #pragma unroll
         for (int s = 0; s < SAMPLES; ++s) {
             float* y = output + ((first + s) * rows + row[0]) * channels + channel;

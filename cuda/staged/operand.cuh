@@ -1,118 +1,92 @@
-// Brings a piece of a product's operands from global into shared memory, for samples that are too
-// large to stay there.
+// Brings a piece of a product's left operand into shared memory, with zeros past its edges.
 //
-// The left operand may be S X, computed on the way, so that a graph layer's sparse product never
-// visits global memory. A thread takes one quad of columns in several rows, and its neighbours take
-// the rest of those rows.
+// A stored operand is copied in the background; `wait_for_copies` ends that. The operand may also
+// be S X, computed on the way, so that a graph layer's sparse product never visits global memory.
+// A thread takes one quad of columns in several rows, and its neighbours take the rest of those
+// rows.
 #pragma once
 
-#include "core/sparse.cuh"
-#include "core/weights.cuh"
 #include "core/window.cuh"
+#include "staged/piece.cuh"
+#include "staged/view.cuh"
 
-// A block has a thread for each row of a piece, and a warp for each 32.
-constexpr int PIECE_ROWS = 128;
-
-// Rows are an odd number of quads apart, so that eight in a column cover all banks.
+// This thread's quads in a piece of COLUMNS columns: one in each of PASSES rows.
 template <int COLUMNS>
-struct Piece {
-    static constexpr int STRIDE = 4 * (COLUMNS / 4 | 1), SIZE = PIECE_ROWS * STRIDE;
+struct OwnQuads {
+    static constexpr int PASSES = COLUMNS / 4;
 
-    DEVICE static Matrix at(float* data) { return {data, PIECE_ROWS, COLUMNS, STRIDE}; }
+    DEVICE static int column() { return 4 * (block_threads(PIECE_ROWS).index % PASSES); }
+    DEVICE static int row(int pass) {
+        return block_threads(PIECE_ROWS).index / PASSES + pass * (PIECE_ROWS / PASSES);
+    }
 };
 
-// Where a piece lies in an operand of `rows` rows in all.
-struct Corner {
-    int row, column, rows;
-};
-
-// Fills a piece, with zeros past the operand's edges. read(rows, column, values) gives AT_ONCE
-// quads. What it gives also goes to `saved`, unless that is null.
-template <int COLUMNS, int AT_ONCE, class Read>
-DEVICE void threadblock_fill(const Matrix& piece, Corner corner, const Matrix& saved, Read read) {
-    constexpr int QUADS = COLUMNS / 4, COUNT = QUADS < AT_ONCE ? QUADS : AT_ONCE;
-    const int thread = block_threads(PIECE_ROWS).index, own_column = 4 * (thread % QUADS);
-    const int column = corner.column + own_column;
-    const auto own_row = [&](int pass) { return thread / QUADS + pass * (PIECE_ROWS / QUADS); };
-#pragma unroll 1
-    for (int pass = 0; pass < QUADS; pass += COUNT) {
-        int rows[COUNT];
+template <int COLUMNS>
+DEVICE void threadblock_stage(const Matrix& piece, const View& from, const PieceRows& rows,
+                              int first_column, Shift shift) {
+    using Own = OwnQuads<COLUMNS>;
+    const bool has_column = within(first_column + Own::column(), from.matrix.columns, COLUMNS);
+    const int column = has_column ? first_column + Own::column() : 0;
+    const auto read = from.reader(rows.sample, column);
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i)
-            rows[i] = min(corner.row + own_row(pass + i), corner.rows - 1);
-        float4 values[COUNT][1] = {};
-        if (column < saved.columns) read(rows, column, values);
-#pragma unroll
-        for (int i = 0; i < COUNT; ++i) {
-            const bool exists = corner.row + own_row(pass + i) < corner.rows;
-            store_quad(piece.at(own_row(pass + i), own_column), exists ? values[i][0] : float4{});
-            if (saved.data && exists && column < saved.columns) {
-                store_quad(saved.at(rows[i], column), values[i][0]);
-            }
+    for (int pass = 0; pass < Own::PASSES; ++pass) {
+        const bool exists = has_column && rows.has(rows.first + Own::row(pass));
+        const int own = rows.first + (exists ? Own::row(pass) : 0);
+        const int row = shift.moves() ? shift(own) : own;
+        float* to = piece.at(Own::row(pass), Own::column());
+        if (from.storage == STORED) {
+            copy_async(to, from.matrix.at(row, column), exists);
+        } else {
+            const float4 value = read(row);
+            store_quad(to, exists ? value : float4{});
         }
     }
 }
 
-template <int COLUMNS>
-DEVICE void threadblock_stage(const Matrix& piece, const Matrix& from, Corner corner, Shift shift) {
-    const Matrix unsaved = {nullptr, from.rows, from.columns, from.stride};
-    threadblock_fill<COLUMNS, 8>(piece, corner, unsaved, [&](auto& rows, int column, auto& values) {
-        constexpr int COUNT = sizeof(rows) / sizeof(int);
-        if (shift.moves()) unrolled<COUNT, 1>([&](int i, int) { rows[i] = shift(rows[i]); });
-        unrolled<COUNT, 1>([&](int i, int) { values[i][0] = load_quad(from.at(rows[i], column)); });
-    });
-}
-
+template <int UNROLL>
 struct REPR_C Operand {
-    Matrix matrix;
-    Sparse<unsigned, 2> support;
-    float* saved;  // where a later op wants S X, or null
+    View source;
     bool is_propagated;
-    int rows;  // of one sample of the operand
+    Sparse<unsigned, UNROLL> support;
+    Matrix segments;
+    bool is_saved;
+    float* saved;  // where a later op wants S X
 
     // A propagated operand is never shifted.
     template <int COLUMNS>
-    DEVICE void threadblock_stage(const Matrix& piece, Corner corner, Shift shift,
-                                  bool saves) const {
-        if (!is_propagated) return ::threadblock_stage<COLUMNS>(piece, matrix, corner, shift);
-        const Matrix copy = {saves ? saved : nullptr, rows, matrix.columns, matrix.stride};
-        threadblock_fill<COLUMNS, 4>(
-            piece, corner, copy, [&](auto& from, int column, auto& values) {
-                constexpr int COUNT = sizeof(from) / sizeof(int);
-                int nodes[COUNT];
-                const float* inputs[COUNT][1];
-                unrolled<COUNT, 1>([&](int i, int) {
-                    nodes[i] = unsigned(from[i]) % rows;
-                    inputs[i][0] = matrix.at(unsigned(from[i]) / rows, 0, column);
-                });
-                sparse_rows(support, nodes, inputs, matrix.stride, values);
+    DEVICE void threadblock_stage(const Matrix& piece, const Tiling& tiling, const PieceRows& rows,
+                                  int first_column, Shift shift, bool saves) const {
+        if (!is_propagated)
+            return ::threadblock_stage<COLUMNS>(piece, source, rows, first_column, shift);
+        using Own = OwnQuads<COLUMNS>;
+        constexpr int AT_ONCE = Own::PASSES < 4 ? Own::PASSES : 4;
+        const Matrix &x = source.matrix, copy = {saved, tiling.rows, x.columns, x.stride};
+        const int column = first_column + Own::column();
+        const bool has_column = within(column, x.columns, COLUMNS);
+        const auto read = source.reader(rows.sample, has_column ? column : 0);
+#pragma unroll 1
+        for (int pass = 0; pass < Own::PASSES; pass += AT_ONCE) {
+            int samples[AT_ONCE], nodes[AT_ONCE];
+            unrolled<AT_ONCE, 1>([&](int i, int) {
+                const int own = rows.first + Own::row(pass + i),
+                          row = rows.has(own) ? own : rows.first;
+                samples[i] = tiling.sample_of(rows, row);
+                nodes[i] = row - samples[i] * tiling.rows;
             });
+            const auto neighbour = [&](int i, int, bool is_hub, unsigned row) {
+                if (source.storage != STORED) return read(samples[i] * x.rows + row);
+                return Neighbours{x, segments}.load(samples[i], is_hub, row, column);
+            };
+            float4 sums[AT_ONCE][1] = {};
+            if (has_column) sparse_rows(support, nodes, neighbour, sums);
+            unrolled<AT_ONCE, 1>([&](int i, int) {
+                const int row = rows.first + Own::row(pass + i);
+                const bool exists = rows.has(row);
+                store_quad(piece.at(Own::row(pass + i), Own::column()),
+                           exists ? sums[i][0] : float4{});
+                if (saves && is_saved && exists && has_column)
+                    store_quad(copy.at(row, column), sums[i][0]);
+            });
+        }
     }
 };
-
-// Fills `piece` with W or Wᵀ from a corner, with zeros past its edges. A thread moves 4 × 4 values.
-DEVICE void threadblock_stage(const Weights& piece, const Weights& from, int first_k,
-                              int first_column) {
-    const int across = piece.outputs / 4;
-    block_threads(PIECE_ROWS).for_each(piece.inputs / 4 * across, [&](unsigned item) {
-        const int k = 4 * (item / across), column = 4 * (item % across);
-        float4 block[4] = {};
-        if (first_k + k < from.depth() && first_column + column < from.columns()) {
-            from.load_block(first_k + k, first_column + column, block);
-        }
-#pragma unroll
-        for (int i = 0; i < 4; ++i) store_quad(piece.row(k + i) + column, block[i]);
-    });
-}
-
-// Adds the product of two pieces to a tile of 32 rows.
-template <class Tile>
-DEVICE void warp_add_pieces(Tile& tile, const Matrix& left, const Weights& right, int depth) {
-    static_assert(Tile::HEIGHT == WARP, "the block's warps must cover a piece");
-    const float* rows[Tile::ROWS];
-#pragma unroll
-    for (int r = 0; r < Tile::ROWS; ++r) {
-        rows[r] = left.at(block_threads(PIECE_ROWS).index / WARP * WARP + Tile::row(r), 0);
-    }
-    tile.warp_add(rows, right, 0, depth);
-}

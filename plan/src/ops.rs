@@ -282,6 +282,14 @@ pub enum Reach {
 }
 
 impl Source {
+    /// The sparse matrix that the source reads.
+    pub fn support(&self) -> Option<usize> {
+        match *self {
+            Self::Propagate { support, .. } | Self::Extreme { support, .. } => Some(support),
+            _ => None,
+        }
+    }
+
     /// The buffer that the source reads, or the first of two.
     pub fn input(&self) -> Option<(Buffer, Reach)> {
         match *self {

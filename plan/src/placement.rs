@@ -18,9 +18,17 @@ impl Placement {
         phases: impl IntoIterator<Item = &'a [Op]>,
         size_of: impl Fn(Buffer) -> usize,
     ) -> Self {
+        Self::of_buffers(phases.into_iter().map(|ops| ops.iter().flat_map(Op::buffers)), size_of)
+    }
+
+    /// The same, given the buffers that each phase touches.
+    pub fn of_buffers(
+        phases: impl IntoIterator<Item: IntoIterator<Item = Buffer>>,
+        size_of: impl Fn(Buffer) -> usize,
+    ) -> Self {
         let mut lifetimes: Vec<Option<(Buffer, Range<usize>)>> = Vec::new();
-        for (phase, ops) in phases.into_iter().enumerate() {
-            for buffer in ops.iter().flat_map(Op::buffers) {
+        for (phase, buffers) in phases.into_iter().enumerate() {
+            for buffer in buffers {
                 lifetimes.resize(lifetimes.len().max(buffer.id + 1), None);
                 lifetimes[buffer.id].get_or_insert((buffer, phase..phase)).1.end = phase + 1;
             }

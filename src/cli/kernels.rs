@@ -1,7 +1,7 @@
 //! `monograph kernels`.
 
 use monograph::backend::cuda::codegen::fused::{Fused, Pass};
-use monograph::backend::cuda::codegen::stages::stages;
+use monograph::backend::cuda::codegen::stages::Staged;
 use monograph::backend::cuda::codegen::{Entry, Target, library};
 use monograph::backend::cuda::{Precision, Tuning};
 use monograph::plan::ops::Loss;
@@ -67,10 +67,7 @@ pub fn run(args: Args) -> Result<Report> {
     };
     let report = match Fused::new(&plan, pass, target, precision, Tuning::default()) {
         Ok(kernel) => fused(&kernel),
-        Err(reason) => {
-            let stages = stages(pass.ops(&plan), precision);
-            op_by_op(&reason, stages.iter().map(|stage| stage.kernel().entry()).collect())
-        }
+        Err(reason) => op_by_op(&reason, Staged::new(&plan, pass, precision, true)),
     };
     #[cfg(feature = "cuda")]
     if let (Some(path), Some(source)) = (&args.kernel.cubin, report.json["source"].as_str()) {
@@ -102,11 +99,16 @@ fn fused(kernel: &Fused) -> Report {
     Report { text: format!("{text}\n{source}"), json }
 }
 
-fn op_by_op(reason: &str, entries: Vec<Entry>) -> Report {
+/// The source is that of the specialised kernels, or without any that of the library.
+fn op_by_op(reason: &str, staged: Staged) -> Report {
+    let stages = staged.stages.iter().zip(staged.entries);
+    let entries: Vec<_> =
+        stages.map(|(stage, own)| own.unwrap_or(stage.kernel().entry())).collect();
+    let source = staged.source.unwrap_or_else(library::source);
     let line = |Entry { name, shared_bytes, .. }: &Entry| {
         format!("//   {name:<24} {shared_bytes:>6} bytes of shared memory\n")
     };
-    let (lines, source): (String, _) = (entries.iter().map(line).collect(), library::source());
+    let lines: String = entries.iter().map(line).collect();
     let json = json!({
         "fused": false, "reason": reason, "source": source,
         "shared_bytes": entries.iter().map(|entry| entry.shared_bytes).max(),

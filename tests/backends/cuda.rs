@@ -97,5 +97,6 @@ fn the_kernels_command_shows_the_path_and_the_layout() {
     assert!(small["fused"] == true && small["shared_bytes"] == last);
     assert!(small["source"].as_str().unwrap().contains("fused_training_float32(const"));
     assert!(large["fused"] == false && large["reason"].as_str().unwrap().contains("shared memory"));
-    assert_eq!(large["kernels"][1], "product_4x32_float32");
+    assert_eq!(large["kernels"][1], "product_4x32_float32_0");
+    assert!(large["source"].as_str().unwrap().contains("kernel.tiling.rows = 65536;"));
 }

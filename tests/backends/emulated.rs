@@ -75,7 +75,8 @@ fn small_case() -> Case {
 #[test]
 fn a_barrier_removed_from_a_generated_kernel_is_caught() {
     let mut emulator = Emulator::new(Order::Forward);
-    emulator.edit = |source| source.replacen("__syncthreads();\n        map<1, 8>", "map<1, 8>", 1);
+    emulator.edit =
+        |source| source.replacen("__syncthreads();\n        apply_stencil", "apply_stencil", 1);
     let broken = Cuda::new(emulator, Options::default()).unwrap();
     let sound = Cuda::new(Emulator::new(Order::Forward), Options::default()).unwrap();
     let case = small_case();
@@ -133,12 +134,15 @@ fn without_a_compiler_a_model_runs_op_by_op_and_the_device_says_so() {
 }
 
 #[test]
-fn fused_training_is_nearly_free_of_bank_conflicts() {
-    use monograph::backend::cuda::Precision::{Float32, Tf32};
-    for (model, precision) in [
-        ("gcn:32,gcn:32,gcn:32,mean,dense:1", Float32),
-        ("gcn:32,gcn:32,gcn:32,mean,dense:1", Tf32),
-        ("cnn", Float32),
+fn fused_training_takes_few_passes_through_shared_memory() {
+    use monograph::backend::cuda::Precision::{Float16, Float32, Tf32};
+    let w1 = "gcn:32,gcn:32,gcn:32,mean,dense:1";
+    for (model, precision, most) in [
+        (w1, Float32, 165_000),
+        (w1, Tf32, 69_000),
+        (w1, Float16, 30_000),
+        ("cnn", Float32, 148_000),
+        ("cnn", Tf32, 148_000),
     ] {
         let options = Options { precision, path: Path::Fused, ..Options::default() };
         let cuda = Cuda::new(Emulator::new(Order::Forward), options).unwrap();
@@ -146,7 +150,7 @@ fn fused_training_is_nearly_free_of_bank_conflicts() {
         let case = Case::draw(model, &lattice("torus:8x8"), 1, 24, Loss::SquaredError, 0);
         case.loss_and_gradient(&cuda);
         let Wavefronts { ideal, actual } = cuda.driver().wavefronts.take().unwrap();
-        println!("{model} in {precision}: {actual} wavefronts, {ideal} without conflicts");
-        assert!(ideal > 0 && actual * 100 <= ideal * 106);
+        println!("{model} in {precision}: {actual} passes, {ideal} without bank conflicts");
+        assert!(ideal > 0 && actual * 100 <= ideal * 106 && actual <= most);
     }
 }

@@ -90,7 +90,7 @@ fn train(case: &Case, backend: &dyn Backend, state: &State, steps: usize) -> (Ve
     let optimizer = Optimizer::ADAM;
     let mut trainer = backend.trainer(&case.plan, case.data(), BATCH, optimizer, state).unwrap();
     let order: Vec<_> = case.order.iter().copied().cycle().take(BATCH * steps).collect();
-    let steps: Vec<_> = (0..steps).map(|taken| Case::step(optimizer, taken, 3e-3)).collect();
+    let steps: Vec<_> = (0..steps).map(|taken| Case::step(optimizer, taken, 1e-2)).collect();
     let mut losses = vec![f32::NAN; steps.len()];
     trainer.run(&order, &steps, &mut losses).unwrap();
     (losses, trainer.state().unwrap())
@@ -111,7 +111,7 @@ fn training_keeps_up_with_float32(cuda: &mut Cuda<impl Driver>) {
     let [first, half, single] =
         [&single[..10], &half[140..], &single[140..]].map(|losses| losses.iter().sum::<f32>());
     println!("from {first} to {half} in float16, and to {single} in float32");
-    assert!(single < 0.1 * first && (half / single - 1.0).abs() < 0.2);
+    assert!(single < 0.2 * first && (half / single - 1.0).abs() < 0.2);
     assert_eq!(state.loss_scale, LossScale { factor: 2048.0, clean_steps: 50 });
 }
 

@@ -14,6 +14,8 @@ mod emulator;
 mod float16;
 mod fused;
 mod geometric;
+mod hubs;
+mod large;
 mod layers;
 mod learned;
 #[cfg(feature = "cuda")]

@@ -40,7 +40,7 @@ fn fixed_blocks_compile_in_both_precisions() {
         (blocks::classical_strength(Sharing::PerSample), "double"),
         (blocks::power_method(Sharing::PerSample), "float"),
     ] {
-        let kernels = BlockKernels::new(&Program::new(&block).unwrap(), scalar);
+        let kernels = BlockKernels::new(&Program::new(&block).unwrap(), scalar, scalar == "double");
         let cubin = compiler(Target::SM_90, None).compile(&kernels.source).unwrap();
         assert!(cubin.starts_with(b"\x7fELF"));
     }

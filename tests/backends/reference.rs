@@ -221,6 +221,11 @@ impl<'a> Pass<'a> {
         self.graph = coarse.graph;
         let pair =
             |row: usize, channel: usize| coarse.members[row].map(|node| x[node as usize][channel]);
+        let pairs =
+            (0..coarse.members.len()).flat_map(|row| (0..x[0].len()).map(move |it| pair(row, it)));
+        // A tie is a kink too, except between two zeros of a ReLU or a node and itself.
+        let gaps = pairs.map(|[a, b]| (a.value - b.value).abs()).filter(|&gap| is_max && gap > 0.0);
+        self.margin = gaps.fold(self.margin, f64::min);
         self.build(coarse.members.len(), x[0].len(), |tape, row, channel| {
             match (is_max, pair(row, channel)) {
                 (false, [a, b]) => tape.combine([(a, 0.5), (b, 0.5)]),

@@ -1,17 +1,17 @@
 //! Generates one persistent kernel for a whole training step, or for inference.
 //!
-//! `layout` chooses the block and places everything in shared memory, `tiles` chooses the register
-//! tiles, and `emit` writes the calls.
+//! In a `block` kernel, a block's threads share a tile of samples in shared memory. In a `warp`
+//! kernel, which needs float16 and a small graph, each warp holds one sample in its registers.
 
-mod emit;
-mod layout;
-mod tiles;
+mod block;
+mod source;
+mod warp;
 
-pub use layout::Region;
+use std::ops::Range;
+
 use monograph_plan::ops::Op;
 use monograph_plan::{Packing, Plan};
 
-use self::layout::Layout;
 use crate::supports::Supports;
 use crate::{Entry, Precision, QUAD, Target, WARP};
 
@@ -39,7 +39,8 @@ impl Pass {
     }
 }
 
-/// Choices that the generator makes by itself where they are `None`.
+/// Choices that the generator makes by itself where they are `None`. Setting the samples or the
+/// register tile rules out a warp for each sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tuning {
     /// The samples that a block carries through the plan at a time, from 1 to 256.
@@ -47,7 +48,7 @@ pub struct Tuning {
     /// The threads of a block: a multiple of 32, up to 1024.
     pub threads: Option<usize>,
     /// The rows (2, 4, 8 or 16) and columns (4 or 8) of a product that a thread holds. Thin
-    /// products keep their own tile, and the tensor cores' is always 8 wide.
+    /// products keep their own tile.
     pub register_tile: Option<(usize, usize)>,
 }
 
@@ -56,6 +57,45 @@ impl Tuning {
         self.samples.is_none_or(|samples| (1..=256).contains(&samples))
             && self.threads.is_none_or(|n| (WARP..=1024).contains(&n) && n.is_multiple_of(WARP))
             && self.register_tile.is_none_or(|tile| matches!(tile, (2 | 4 | 8 | 16, 4 | 8)))
+    }
+}
+
+/// A part of shared memory. Those that are not alive together may overlap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// Its name in the source.
+    pub name: String,
+    /// Its shape, in words.
+    pub shape: String,
+    /// Where it lies.
+    pub bytes: Range<usize>,
+}
+
+impl Region {
+    fn new(name: &str, shape: String, floats: Range<usize>) -> Self {
+        let bytes = floats.start * size_of::<f32>()..floats.end * size_of::<f32>();
+        Self { name: name.to_owned(), shape, bytes }
+    }
+}
+
+/// What either generator is asked for.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    plan: &'a Plan,
+    pass: Pass,
+    packing: &'a Packing,
+    target: Target,
+    precision: Precision,
+    tuning: Tuning,
+}
+
+impl Request<'_> {
+    fn entry(self, threads: usize, shared_floats: usize) -> Entry {
+        let name = match self.pass {
+            Pass::Training => format!("fused_training_{}", self.precision),
+            Pass::Inference => format!("fused_inference_{}", self.precision),
+        };
+        Entry { name, threads, shared_bytes: shared_floats * size_of::<f32>() }
     }
 }
 
@@ -77,8 +117,8 @@ pub struct Fused {
 impl Fused {
     /// Generates the kernel, or says why the plan must run op by op.
     ///
-    /// The source depends on the shapes, and on whether the graph's degrees and weights are
-    /// uniform. The edges themselves are data.
+    /// The source depends on the shapes, and on what is regular about the graph. The edges
+    /// themselves are data.
     pub fn new(
         plan: &Plan,
         pass: Pass,
@@ -97,15 +137,7 @@ impl Fused {
             let weights = packing.size();
             return Err(format!("its {weights} weights are past the limit of {MAX_WEIGHTS}"));
         }
-        let layout = Layout::choose(plan, pass, target, tuning)?;
-        let name = match pass {
-            Pass::Training => format!("fused_training_{precision}"),
-            Pass::Inference => format!("fused_inference_{precision}"),
-        };
-        let entry = Entry { name, threads: layout.threads, shared_bytes: layout.bytes() };
-        let supports = Supports::narrow(plan.supports());
-        let tiles = tiles::Chooser::new(&layout, precision, tuning);
-        let source = emit::kernel(&entry, ops, &layout, &tiles, &packing, &supports);
-        Ok(Self { entry, source, samples: layout.samples, regions: layout.regions(), supports })
+        let request = Request { plan, pass, packing: &packing, target, precision, tuning };
+        warp::kernel(request).map_or_else(|| block::kernel(request), Ok)
     }
 }

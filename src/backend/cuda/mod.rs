@@ -49,8 +49,10 @@ pub enum Path {
     Auto,
     /// As one kernel. A plan that does not fit is refused.
     Fused,
-    /// A launch for each layer.
+    /// A launch for each layer. With a compiler, large samples get kernels for their shapes.
     OpByOp,
+    /// A launch for each layer, of the kernels that the build compiled.
+    Precompiled,
 }
 
 /// The settings of a [`Cuda`] back end.

@@ -61,7 +61,7 @@ impl<'a, D: Driver> Program<'a, D> {
         gradient_size: usize,
     ) -> Result<std::result::Result<FusedKernel<'a, D>, String>> {
         let (options, properties) = (cuda.options, cuda.driver().properties());
-        if options.path == Path::OpByOp {
+        if matches!(options.path, Path::OpByOp | Path::Precompiled) {
             return Ok(Err("it was not asked for".to_owned()));
         }
         match Fused::new(plan, pass, properties.target, options.precision, options.tuning) {

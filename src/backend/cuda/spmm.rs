@@ -1,7 +1,9 @@
 //! The batched sparse product on its own.
 
+use std::cell::RefCell;
+
 use monograph_codegen::library::Kernel;
-use monograph_codegen::supports::Supports;
+use monograph_codegen::supports::{Layout, Supports};
 
 use super::arguments::{Sparse, SpmmKernel};
 use super::{Cuda, DeviceArray, Driver, profiled};
@@ -15,19 +17,27 @@ pub struct DeviceMatrix<'a, D: Driver> {
     cuda: &'a Cuda<D>,
     rows: usize,
     columns: usize,
-    sparse: Sparse,
-    _words: DeviceArray<'a, D, u32>,
+    layout: Layout,
+    words: DeviceArray<'a, D, u32>,
+    /// The sums of the hubs' segments.
+    segments: RefCell<DeviceArray<'a, D>>,
 }
 
 impl<'a, D: Driver> DeviceMatrix<'a, D> {
     pub(super) fn new(cuda: &'a Cuda<D>, matrix: &Csr) -> Result<Self> {
-        let supports = Supports::wide(std::slice::from_ref(matrix));
-        let words = DeviceArray::copy_of(cuda.driver(), "the matrix", &supports.words)?;
-        let sparse = Sparse::new(&supports.layouts[0], words.address(0));
-        Ok(Self { cuda, rows: matrix.rows(), columns: matrix.columns(), sparse, _words: words })
+        let Supports { words, mut layouts } = Supports::wide(std::slice::from_ref(matrix));
+        Ok(Self {
+            cuda,
+            rows: matrix.rows(),
+            columns: matrix.columns(),
+            layout: layouts.remove(0),
+            words: DeviceArray::copy_of(cuda.driver(), "the matrix", &words)?,
+            segments: RefCell::new(DeviceArray::empty(cuda.driver())),
+        })
     }
 
     /// Starts `output = matrix · input` for the arrays' first `samples` samples, and does not wait.
+    /// Only for a matrix with hubs does a call allocate, if it is larger than any before it.
     /// The shapes are those of [`Backend::spmm`](crate::backend::Backend::spmm).
     pub fn multiply(
         &self,
@@ -46,20 +56,35 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
         if channels >= MAX_CHANNELS {
             return Err(Error::Invalid(format!("a GPU takes fewer than {MAX_CHANNELS} channels")));
         }
+        let mut segments = self.segments.borrow_mut();
+        segments.reserve("the workspace", values(self.layout.segment_rows()))?;
         let (lanes, group) = Kernel::spmm_shape(channels, samples);
-        let arguments = SpmmKernel {
-            matrix: self.sparse,
-            input: input.address(0),
-            output: output.address(0),
-            rows: self.rows as i64,
-            columns: self.columns as i64,
-            channels: channels as i64,
-            samples: samples as i64,
-        };
-        let items = samples.div_ceil(group) * self.rows * (channels / lanes);
         let kernel = self.cuda.kernel(Kernel::Spmm { lanes, samples: group });
-        // SAFETY: both arrays are long enough, and a `Csr`'s indices lie within its columns.
-        unsafe { self.cuda.driver().launch(&kernel.over(items, arguments)) }
+        // Each array comes with the rows of one sample.
+        let launch = |layout: &Layout, input: (_, usize), segments: (_, usize), output| {
+            let arguments = SpmmKernel {
+                matrix: Sparse::new(layout, self.words.address(0)),
+                input: input.0,
+                segments: segments.0,
+                output,
+                rows: layout.height as i64,
+                columns: input.1 as i64,
+                segment_rows: segments.1 as i64,
+                channels: channels as i64,
+                samples: samples as i64,
+            };
+            let items = samples.div_ceil(group) * layout.height * (channels / lanes);
+            // SAFETY: the arrays are long enough, and a `Csr`'s indices lie within its columns.
+            unsafe { self.cuda.driver().launch(&kernel.over(items, arguments)) }
+        };
+        let input = (input.address(0), self.columns);
+        let (mut last, mut used) = (input, 0);
+        for level in &self.layout.segments {
+            launch(level, last, last, segments.address(used))?;
+            last = (segments.address(used), level.height);
+            used += values(level.height);
+        }
+        launch(&self.layout, input, last, output.address(0))
     }
 
     pub(super) fn multiply_on_host(
@@ -74,7 +99,8 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
         }
         let _range = profiled("spmm");
         let (input_size, output_size) = (self.columns * channels, self.rows * channels);
-        let chunk = self.cuda.samples_in_workspace(input_size + output_size).min(samples);
+        let size = input_size + output_size + self.layout.segment_rows() * channels;
+        let chunk = self.cuda.samples_in_workspace(size).min(samples);
         let mut x = DeviceArray::new(self.cuda.driver(), "the input", chunk * input_size)?;
         let mut y = DeviceArray::new(self.cuda.driver(), "the output", chunk * output_size)?;
         for (index, output) in output.chunks_mut(chunk * output_size).enumerate() {

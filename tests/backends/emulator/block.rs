@@ -4,6 +4,7 @@
 //! CUDA allows: without a barrier, a thread sees all the writes of the threads before it and none
 //! of those after it. So a missing barrier shows in one of the two orders.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use super::Order;
 use super::banks::{Access, Wavefronts};
 use super::memory::Memory;
+use super::traffic::Traffic;
 
 const WARP: usize = 32;
 const STACK_BYTES: usize = 256 << 10;
@@ -35,7 +37,7 @@ enum Stop {
 struct Thread<'a> {
     indices: [[u32; 2]; 4],
     shared: *mut c_void,
-    access: extern "C" fn(&mut Thread<'_>, usize, u32, u32),
+    access: extern "C" fn(&mut Thread<'_>, usize, u32, u32, bool),
     wait: extern "C" fn(&mut Thread<'_>, u32),
     exchanges: u32,
 
@@ -44,6 +46,8 @@ struct Thread<'a> {
     yielder: &'a Yielder<(), (Stop, Vec<Access>)>,
     /// The accesses to shared memory since the last stop, if they are being counted.
     log: Option<Vec<Access>>,
+    traffic: &'a RefCell<Option<Traffic>>,
+    global_loads: usize,
 }
 
 impl Thread<'_> {
@@ -57,7 +61,13 @@ extern "C" fn wait(thread: &mut Thread<'_>, barrier: u32) {
     thread.stop(if barrier == 0 { Stop::Collective } else { Stop::Barrier(barrier) });
 }
 
-extern "C" fn access(thread: &mut Thread<'_>, address: usize, size: u32, alignment: u32) {
+extern "C" fn access(
+    thread: &mut Thread<'_>,
+    address: usize,
+    size: u32,
+    alignment: u32,
+    writes: bool,
+) {
     let (size, shared) = (size as usize, thread.shared_bytes.clone());
     let is_shared = shared.contains(&address) && address + size <= shared.end;
     let fault = if !address.is_multiple_of(alignment as usize) {
@@ -68,6 +78,10 @@ extern "C" fn access(thread: &mut Thread<'_>, address: usize, size: u32, alignme
         if let Some(log) = thread.log.as_mut().filter(|_| is_shared) {
             let word = (address - shared.start) / 4;
             log.push(word..word + size.div_ceil(4));
+        }
+        if let Some(traffic) = thread.traffic.borrow_mut().as_mut().filter(|_| !is_shared) {
+            thread.global_loads += usize::from(!writes);
+            traffic.add(address, writes, thread.global_loads);
         }
         return;
     };
@@ -87,6 +101,7 @@ pub struct Grid<'a> {
     pub shared_bytes: usize,
     pub memory: &'a Memory,
     pub order: Order,
+    pub traffic: &'a RefCell<Option<Traffic>>,
 }
 
 type Fiber<'a> = Coroutine<(), (Stop, Vec<Access>), Vec<Access>, &'a mut DefaultStack>;
@@ -119,6 +134,8 @@ impl Grid<'_> {
                     memory: self.memory,
                     yielder,
                     log: counts.then(Vec::new),
+                    traffic: self.traffic,
+                    global_loads: 0,
                 };
                 // SAFETY: the caller's promise, and the kernel checks each access with `access`.
                 unsafe { (self.start)((&raw mut thread).cast(), self.arguments) };

@@ -15,6 +15,10 @@ struct alignas(16) float4 {
     float x, y, z, w;
 };
 
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+
 namespace emulator {
 
 struct Index {
@@ -25,12 +29,19 @@ struct Index {
 struct Thread {
     Index thread, threads, block, blocks;
     float* shared;
-    void (*access)(Thread*, const void* address, unsigned size, unsigned alignment);
+    void (*access)(Thread*, const void* address, unsigned size, unsigned alignment, bool writes);
     void (*wait)(Thread*, unsigned barrier);
     unsigned exchanges;
 };
 
+// A thread's copies that have started and not yet arrived.
+struct Copies {
+    int count;
+    float4 *to[32], values[32];
+};
+
 static thread_local Thread* current;
+static thread_local Copies* copies[1024];
 
 // A block's barrier goes by its line, and 0 is a warp's collective.
 inline void wait(unsigned barrier) {
@@ -40,8 +51,8 @@ inline void wait(unsigned barrier) {
 }
 
 template <class T>
-T* checked(T* address) {
-    current->access(current, address, sizeof(T), alignof(T));
+T* checked(T* address, bool writes = false) {
+    current->access(current, address, sizeof(T), alignof(T), writes);
     return address;
 }
 
@@ -102,7 +113,9 @@ constexpr unsigned long size_of_arguments(void (*)(Arguments)) {
 
 template <class Arguments>
 void start(void (*kernel)(Arguments), Thread* thread, const void* arguments) {
-    current = thread;
+    Copies pending;
+    pending.count = 0;
+    current = thread, copies[thread->thread.x] = &pending;
     kernel(*static_cast<const Arguments*>(arguments));
 }
 
@@ -119,6 +132,7 @@ void start(void (*kernel)(Arguments), Thread* thread, const void* arguments) {
 #define blockIdx (emulator::current->block)
 #define gridDim (emulator::current->blocks)
 #define __syncthreads() emulator::wait(__LINE__)
+#define __syncwarp() emulator::wait(0)
 
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, value)
 #define __uint_as_float(bits) __builtin_bit_cast(float, bits)
@@ -150,12 +164,28 @@ T load_constant(const T* address) {
 
 template <class T>
 void store(T* address, T value) {
-    *emulator::checked(address) = value;
+    *emulator::checked(address, true) = value;
 }
 
 template <class T>
 void store_global(T* address, T value) {
     store(address, value);
+}
+
+// The place holds NaN until the thread waits.
+inline void copy_async(float* to, const float* from, bool exists) {
+    auto& pending = *emulator::copies[threadIdx.x];
+    if (pending.count == 32) __builtin_trap();
+    const float nan = __builtin_nanf("");
+    store(pending.to[pending.count] = reinterpret_cast<float4*>(to), {nan, nan, nan, nan});
+    pending.values[pending.count++] =
+        exists ? load(reinterpret_cast<const float4*>(from)) : float4{};
+}
+
+inline void wait_for_copies() {
+    auto& pending = *emulator::copies[threadIdx.x];
+    for (int i = 0; i < pending.count; ++i) *pending.to[i] = pending.values[i];
+    pending.count = 0;
 }
 
 inline double infinity() { return __builtin_huge_val(); }
@@ -170,6 +200,23 @@ inline unsigned pack_halves(float low, float high) {
 
 inline float2 unpack_halves(unsigned pair) {
     return {emulator::from_half(pair & 0xffff), emulator::from_half(pair >> 16)};
+}
+
+inline unsigned relu_halves(unsigned pair) {
+    const float2 values = unpack_halves(pair);
+    return pack_halves(relu(values.x), relu(values.y));
+}
+
+inline unsigned positive_halves(unsigned pair) {
+    const float2 values = unpack_halves(pair);
+    return (values.x > 0 ? 0xffff : 0) | (values.y > 0 ? 0xffff0000 : 0);
+}
+
+inline unsigned warp_transpose(unsigned pair) {
+    const unsigned* lanes = emulator::exchange(pair);
+    const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+    const auto at = [&](int row) { return lanes[4 * row + g / 2] >> 16 * (g % 2) & 0xffff; };
+    return at(2 * t) | at(2 * t + 1) << 16;
 }
 
 inline void warp_mma_tf32(float& c0, float& c1, float& c2, float& c3, const unsigned (&a)[4],

@@ -11,18 +11,20 @@ mod banks;
 mod block;
 mod compile;
 mod memory;
+mod traffic;
 
 use std::cell::{Cell, RefCell};
 
 pub use banks::Wavefronts;
 use corosensei::stack::DefaultStack;
 use libloading::Library;
-use monograph::backend::cuda::codegen::{Entry, Target};
+use monograph::backend::cuda::codegen::{Entry, Target, library};
 use monograph::backend::cuda::{Address, Driver, Launch, Loaded, Properties};
 use monograph::{Error, Result};
 
 use self::block::{Grid, Start};
 use self::memory::Memory;
+pub use self::traffic::Traffic;
 
 /// Few, so that persistent kernels loop even over small batches.
 const MULTIPROCESSORS: usize = 3;
@@ -48,6 +50,8 @@ pub struct Emulator {
     pub capacity: usize,
     /// Set this to count shared memory's traffic.
     pub wavefronts: RefCell<Option<Wavefronts>>,
+    /// Set this to count global memory's.
+    pub traffic: RefCell<Option<Traffic>>,
     /// How often the host has copied, freed or allocated, all of which wait for a real device.
     pub waits: Cell<usize>,
     order: Order,
@@ -73,6 +77,7 @@ impl Emulator {
             edit: str::to_owned,
             capacity: usize::MAX,
             wavefronts: RefCell::default(),
+            traffic: RefCell::default(),
             waits: Cell::default(),
             order,
             memory: RefCell::default(),
@@ -117,7 +122,7 @@ impl Driver for Emulator {
     }
 
     fn load(&self, source: &str) -> Result<Option<Library>> {
-        if self.properties.missing_compiler.is_some() && source.contains("FusedArguments") {
+        if self.properties.missing_compiler.is_some() && source != library::source() {
             return Ok(None);
         }
         let path = compile::shared_library(&(self.edit)(source));
@@ -177,7 +182,9 @@ impl Driver for Emulator {
             shared_bytes: launch.kernel.shared_bytes,
             memory: &self.memory.borrow(),
             order: self.order,
+            traffic: &self.traffic,
         };
+        self.traffic.borrow_mut().iter_mut().for_each(Traffic::start_launch);
         let (mut stacks, mut wavefronts) = (self.stacks.borrow_mut(), self.wavefronts.borrow_mut());
         let [across, down] = launch.grid;
         for index in self.order.through(across * down) {

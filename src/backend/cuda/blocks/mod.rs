@@ -29,7 +29,7 @@ impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
     pub fn new(driver: &'a D, job: BlockJob<'a>, scalar: &str) -> Result<Self> {
         check_batch(job.samples)?;
         let program = job.compile()?;
-        let kernels = BlockKernels::new(&program, scalar);
+        let kernels = BlockKernels::new(&program, scalar, tables::has_hubs(job.topology));
         let module = driver.load(&kernels.source)?.ok_or_else(|| {
             let cause = driver.properties().missing_compiler.as_deref().unwrap_or_default();
             Error::Device(format!(

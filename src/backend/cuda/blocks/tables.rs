@@ -4,18 +4,35 @@ use std::ops::Range;
 
 use monograph_codegen::blocks::BlockKernels;
 use monograph_codegen::library::THREADS;
+use monograph_codegen::segments::LONGEST_RUN;
 
 use crate::Result;
 use crate::backend::BlockJob;
 use crate::backend::cuda::arguments::{Lanes, Pass, SwapKernel, Tile, TotalKernel};
 use crate::backend::cuda::{Address, DeviceArray, Driver, Launch};
 use crate::io::Real;
-use crate::plan::block::{Domain, Program, Sharing};
+use crate::plan::block::{Domain, Program, Sharing, Topology};
 
 /// The most samples of a block of threads: a warp, which then has one vertex at a time.
 const MOST_LANES: usize = 32;
 /// The vertices that a thread takes. More would leave fewer partial totals, but fewer blocks too.
 const VERTICES_PER_THREAD: usize = 4;
+/// A vertex with more edges is a hub, which gets a block of threads to itself.
+const MOST_EDGES: usize = 128;
+
+pub(super) fn has_hubs(topology: &Topology) -> bool {
+    degrees(topology).any(|degree| degree > MOST_EDGES)
+}
+
+fn degrees(topology: &Topology) -> impl Iterator<Item = usize> {
+    topology.offsets().windows(2).map(|ends| (ends[1] - ends[0]) as usize)
+}
+
+/// The samples of a block of threads. Fewer leave more threads for a large hub.
+fn lanes(topology: &Topology, samples: usize) -> usize {
+    let sharers = degrees(topology).max().unwrap_or(0).div_ceil(LONGEST_RUN).next_power_of_two();
+    samples.min(MOST_LANES).next_power_of_two().min(THREADS / sharers).max(1)
+}
 
 pub(super) struct Tables<'a, D: Driver, T> {
     lanes: Lanes,
@@ -40,14 +57,20 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
         kernels: &BlockKernels,
         slots: &[DeviceArray<'a, D, T>],
     ) -> Result<Self> {
-        let (topology, lanes) = (job.topology, job.samples.min(MOST_LANES).next_power_of_two());
+        let (topology, lanes) = (job.topology, lanes(job.topology, job.samples));
         let (graphs, height) =
             (0..topology.rows(Domain::Globals), THREADS / lanes * VERTICES_PER_THREAD);
         let (mut tiles, mut first_tiles) = (Vec::new(), vec![0]);
+        let offsets = topology.offsets();
+        let is_hub = |vertex: usize| (offsets[vertex + 1] - offsets[vertex]) as usize > MOST_EDGES;
         for graph in graphs.clone() {
-            let vertices = topology.rows_of(graph, Domain::Vertices);
-            let from = |first: usize| tile(graph, first..vertices.end.min(first + height));
-            tiles.extend(vertices.clone().step_by(height).map(from));
+            let Range { start: mut first, end } = topology.rows_of(graph, Domain::Vertices);
+            while first < end {
+                let ordinary = (first..end).take(height).take_while(|&it| !is_hub(it)).count();
+                let last = first + ordinary.max(1);
+                tiles.push(Tile { is_hub: (ordinary == 0).into(), ..tile(graph, first..last) });
+                first = last;
+            }
             first_tiles.push(tiles.len() as u32);
         }
         let totals = program.passes.iter().map(|pass| pass.totals().count()).max().unwrap_or(0);
@@ -131,5 +154,5 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
 }
 
 fn tile(graph: usize, vertices: Range<usize>) -> Tile {
-    Tile { graph: graph as u32, first: vertices.start as u32, end: vertices.end as u32 }
+    Tile { graph: graph as u32, first: vertices.start as u32, end: vertices.end as u32, is_hub: 0 }
 }

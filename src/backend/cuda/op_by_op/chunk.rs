@@ -4,43 +4,65 @@ use std::any::Any;
 
 use monograph_codegen::QUAD;
 use monograph_codegen::library::Kernel;
-use monograph_codegen::stages::{self, Backward, Product, Stage, Work};
+use monograph_codegen::stages::{Backward, Memory, Product, Stage, Work, packed_size};
 
-use super::OpByOp;
 use super::shares::Shares;
 use crate::backend::cuda::arguments::*;
-use crate::backend::cuda::{Address, Driver, Launch, Loaded};
-use crate::plan::ops::{Buffer, Finish, Op, Source, Weight};
-use crate::plan::{Packing, dropout};
+use crate::backend::cuda::{Address, Cuda, Driver, Launch, Loaded};
+use crate::plan::dropout;
+use crate::plan::ops::{Finish, Op, Source, Weight};
 
 pub(super) struct Chunk<'a, D: Driver> {
-    pub memory: &'a OpByOp<'a, D>,
+    pub cuda: &'a Cuda<D>,
+    pub memory: Memory<'a>,
     pub batch: Batch,
-    pub samples: usize,
-    pub weights: Address,
-    pub packing: &'a Packing,
+    /// The sum over the batch, packed like the weights.
+    pub gradient: Address,
+    pub sample_values: usize,
 }
 
 type Launches<D> = Vec<Launch<<D as Driver>::Function>>;
 
 impl<D: Driver> Chunk<'_, D> {
-    pub fn launches(&self, stage: &Stage) -> Launches<D> {
-        let kernel = self.memory.cuda.kernel(stage.kernel());
-        let shares = Shares::of(self.memory.cuda, stage, self.samples);
-        match stage.work {
-            Work::Single(op) => self.single(kernel, op, shares),
-            Work::Product(product) => self.product(kernel, product, shares),
-            Work::Backward(backward) => self.backward(kernel, backward, shares),
-        }
+    pub fn launches(&self, stage: &Stage, kernel: Loaded<D::Function>) -> Launches<D> {
+        let shares = Shares::of(stage, kernel.resident_blocks, self.memory.samples);
+        let mut launches = self.segments(stage);
+        launches.extend(match &stage.work {
+            Work::Single(op) => self.single(kernel, *op, shares),
+            Work::Product(product) => self.product(kernel, stage, product, shares),
+            Work::Backward(backward) => self.backward(kernel, stage, backward, shares),
+        });
+        launches
+    }
+
+    /// Sums the segments of any hubs that the stage meets, or takes their extremes.
+    fn segments(&self, stage: &Stage) -> Launches<D> {
+        let Some((support, buffer)) = stage.propagation() else { return Vec::new() };
+        let (memory, mut last) = (&self.memory, None);
+        let levels = memory.supports[support].segments.iter();
+        let launch = |(level, sums): (_, Matrix)| {
+            let input = last.replace(sums).unwrap_or_else(|| memory.matrix(buffer));
+            let support = Sparse::new(level, memory.words);
+            let neighbours = Neighbours { input, ..Neighbours::default() };
+            let output = Output { matrix: sums, ..Output::default() };
+            if let Work::Single(Op::Map { source: Source::Extreme { function, .. }, .. }) =
+                stage.work
+            {
+                let source = Extreme { function: function.into(), support, neighbours };
+                return self.map(self.cuda.kernel(Kernel::Extreme), source, output);
+            }
+            self.map(self.cuda.kernel(Kernel::Propagate), Propagate { support, neighbours }, output)
+        };
+        levels.zip(memory.segment_sums(support, buffer.columns)).map(launch).collect()
     }
 
     fn single(&self, kernel: Loaded<D::Function>, op: Op, shares: Shares) -> Launches<D> {
-        let (batch, samples, buffer) = (self.batch, self.samples as i32, op.subject());
-        let (matrix, partials) = (self.matrix(buffer), self.memory.scratch.address(0));
-        let plain = self.output(Finish::default(), buffer);
+        let (batch, samples, buffer) = (self.batch, self.memory.samples as i32, op.subject());
+        let (matrix, partials) = (self.memory.matrix(buffer), self.memory.scratch);
+        let plain = self.memory.output(Finish::default(), buffer);
         match op {
             Op::Map { source, finish, .. } => {
-                vec![self.map_source(kernel, source, self.output(finish, buffer))]
+                vec![self.map_source(kernel, source, self.memory.output(finish, buffer))]
             }
             Op::Flatten { input, .. } => {
                 vec![self.map_source(kernel, Source::Unflatten { input }, plain)]
@@ -53,14 +75,14 @@ impl<D: Driver> Chunk<'_, D> {
             }
             Op::Emit { .. } => {
                 let arguments = EmitKernel { batch, prediction: matrix, samples };
-                vec![kernel.over(self.samples * buffer.elements(), arguments)]
+                vec![kernel.over(self.memory.samples * buffer.elements(), arguments)]
             }
             Op::Loss { .. } => vec![
                 kernel.on(
                     [shares.count, 1],
                     LossKernel { batch, prediction: matrix, partials, samples },
                 ),
-                self.sum(shares, 0, QUAD, self.packing.trainable()),
+                self.sum(shares, 0, QUAD, self.memory.packing.trainable()),
             ],
             Op::BiasGradient { bias, .. } => {
                 let rows = samples * matrix.rows;
@@ -71,7 +93,7 @@ impl<D: Driver> Chunk<'_, D> {
                     BiasGradientKernel { gradient: matrix, partials, rows, rows_per_block };
                 vec![
                     kernel.on([shares.parts, shares.count], arguments),
-                    self.sum_weight(shares, 0, bias),
+                    self.sum_weights(shares, &[(0, bias)]),
                 ]
             }
             Op::WeightGradient { .. } => unreachable!("it is a backward stage"),
@@ -85,12 +107,15 @@ impl<D: Driver> Chunk<'_, D> {
         output: Output,
     ) -> Launch<D::Function> {
         let Matrix { rows, columns, .. } = output.matrix;
-        let input = source.input().map(|(input, _)| self.matrix(input)).unwrap_or_default();
+        let input = source.input().map(|(input, _)| self.memory.matrix(input)).unwrap_or_default();
+        let neighbours = |support| Neighbours {
+            input,
+            segments: self.memory.hub_sums(support, columns as usize),
+        };
         match source {
             Source::Sample => self.map(kernel, Sample { batch: self.batch, rows, columns }, output),
             Source::SamplePart { offset } => {
-                let [elements, offset] =
-                    [self.memory.sample_values, offset].map(|count| count as i32);
+                let [elements, offset] = [self.sample_values, offset].map(|count| count as i32);
                 self.map(
                     kernel,
                     SamplePart { batch: self.batch, elements, offset, columns },
@@ -100,18 +125,17 @@ impl<D: Driver> Chunk<'_, D> {
             Source::Fill(value) => self.map(kernel, Fill { value, columns }, output),
             Source::Apply { function, right, .. } => self.map(
                 kernel,
-                Apply { function: function.into(), left: input, right: self.matrix(right) },
+                Apply { function: function.into(), left: input, right: self.memory.matrix(right) },
                 output,
             ),
             Source::Extreme { function, support, .. } => {
-                let support = self.memory.supports[support];
-                self.map(kernel, Extreme { function: function.into(), support, input }, output)
+                let (support, neighbours) = (self.memory.sparse(support), neighbours(support));
+                self.map(kernel, Extreme { function: function.into(), support, neighbours }, output)
             }
-            Source::Propagate { support, .. } => self.map(
-                kernel,
-                Propagate { support: self.memory.supports[support], input },
-                output,
-            ),
+            Source::Propagate { support, .. } => {
+                let (support, neighbours) = (self.memory.sparse(support), neighbours(support));
+                self.map(kernel, Propagate { support, neighbours }, output)
+            }
             Source::SumRows { group, scale, .. } => {
                 self.map(kernel, SumRows { input, group: group as i32, scale }, output)
             }
@@ -128,118 +152,69 @@ impl<D: Driver> Chunk<'_, D> {
         output: Output,
     ) -> Launch<D::Function> {
         let Matrix { rows, stride, .. } = output.matrix;
-        let quads = self.samples * rows as usize * stride as usize / QUAD;
-        kernel.over(quads, MapKernel { source, output, samples: self.samples as i32 })
+        let quads = self.memory.samples * rows as usize * stride as usize / QUAD;
+        kernel.over(quads, MapKernel { source, output, samples: self.memory.samples as i32 })
     }
 
-    fn product(&self, kernel: Loaded<D::Function>, stage: Product, shares: Shares) -> Launches<D> {
-        let Product { input, weight, window, transposed, finish, output, .. } = stage;
-        let output = self.output(finish, output);
-        let arguments = ProductKernel {
-            input: self.operand(input),
-            weights: self.weights(weight, transposed),
-            output,
-            window: window.into(),
-            rows: self.samples as i32 * output.matrix.rows,
-        };
+    fn product(
+        &self,
+        kernel: Loaded<D::Function>,
+        stage: &Stage,
+        product: &Product,
+        shares: Shares,
+    ) -> Launches<D> {
+        let arguments = self.memory.product(stage, product);
         if shares.count == 1 {
             return vec![kernel.on([shares.parts, 1], arguments)];
         }
         // A row's partial results lie side by side, so they are also a group of rows to sum.
-        let (whole, group) = (output.matrix, shares.count as i32);
-        let data = self.memory.scratch.address(0);
+        let output = self.memory.output(product.finish, product.output);
+        let (data, whole, group) = (self.memory.scratch, output.matrix, shares.count as i32);
         let matrix = Matrix { data, stride: group * whole.stride, ..whole };
-        let split = ProductKernel { output: Output { matrix, ..Output::default() }, ..arguments };
+        let partials = Output { matrix, ..Output::default() };
+        let split = ProductKernel { output: partials, is_split: true, ..arguments };
         let input = Matrix { data, rows: group * whole.rows, ..whole };
-        let sum_rows = self.memory.cuda.kernel(Kernel::SumRows);
         vec![
             kernel.on([shares.parts, shares.count], split),
-            self.map(sum_rows, SumRows { input, group, scale: 1.0 }, output),
+            self.map(
+                self.cuda.kernel(Kernel::SumRows),
+                SumRows { input, group, scale: 1.0 },
+                output,
+            ),
         ]
     }
 
     fn backward(
         &self,
         kernel: Loaded<D::Function>,
-        stage: Backward,
+        stage: &Stage,
+        backward: &Backward,
         shares: Shares,
     ) -> Launches<D> {
-        let Backward { input, gradient, weight, window, bias, input_gradient, .. } = stage;
-        let output = input_gradient.map(|(finish, buffer)| self.output(finish, buffer));
-        let arguments = BackwardKernel {
-            input: self.matrix(input),
-            gradient: self.operand(gradient),
-            weights: self.weights(weight, true),
-            input_gradient: output.unwrap_or_default(),
-            partials: self.memory.scratch.address(0),
-            window: window.into(),
-            rows: (self.samples * input.rows) as i32,
-            has_bias: bias.is_some(),
-            has_input_gradient: output.is_some(),
+        let launch = kernel.on([shares.parts, shares.count], self.memory.backward(stage, backward));
+        // Gradients that are neighbours both here and in the packing share a launch.
+        let follows = |&(from, first): &(usize, Weight), &(next, second): &(usize, Weight)| {
+            let [to, next_to] = [first, second].map(|weight| self.memory.packing.offset(weight));
+            (next, next_to) == (from + packed_size(first), to + packed_size(first))
         };
-        let mut launches = vec![kernel.on([shares.parts, shares.count], arguments)];
-        launches.push(self.sum_weight(shares, 0, weight));
-        launches.extend(bias.map(|bias| self.sum_weight(shares, packed_size(weight), bias)));
-        launches
+        let partials = backward.partials();
+        let sums = partials.chunk_by(follows).map(|run| self.sum_weights(shares, run));
+        [launch].into_iter().chain(sums).collect()
     }
 
-    fn sum_weight(&self, shares: Shares, from: usize, weight: Weight) -> Launch<D::Function> {
-        self.sum(shares, from, packed_size(weight), self.packing.offset(weight))
+    /// For weights that follow each other, each with its offset in a partial.
+    fn sum_weights(&self, shares: Shares, run: &[(usize, Weight)]) -> Launch<D::Function> {
+        let ((from, first), sizes) = (run[0], run.iter().map(|&(_, weight)| packed_size(weight)));
+        self.sum(shares, from, sizes.sum(), self.memory.packing.offset(first))
     }
 
     /// Sums the `values` at offset `from` of each partial into the gradient at offset `to`.
     fn sum(&self, shares: Shares, from: usize, values: usize, to: usize) -> Launch<D::Function> {
-        let OpByOp { cuda, scratch, gradient, .. } = self.memory;
-        let partials = Partials::new(scratch.address(from), shares.count, shares.stride, values);
+        let at = |start: Address, offset: usize| start + (offset * size_of::<f32>()) as Address;
+        let partials =
+            Partials::new(at(self.memory.scratch, from), shares.count, shares.stride, values);
         let arguments =
-            SumPartialsKernel { batch: self.batch, partials, total: gradient.address(to) };
-        cuda.kernel(Kernel::SumPartials).on(partials.grid(), arguments)
+            SumPartialsKernel { batch: self.batch, partials, total: at(self.gradient, to) };
+        self.cuda.kernel(Kernel::SumPartials).on(partials.grid(), arguments)
     }
-
-    fn matrix(&self, buffer: Buffer) -> Matrix {
-        let data = self.memory.activations.address(self.memory.placement.offset(buffer));
-        let [rows, columns, stride] =
-            [buffer.rows, buffer.columns, padded(buffer.columns)].map(|size| size as i32);
-        Matrix { data, rows, columns, stride }
-    }
-
-    fn operand(&self, operand: stages::Operand) -> Operand {
-        Operand {
-            matrix: self.matrix(operand.source),
-            support: operand.support.map(|index| self.memory.supports[index]).unwrap_or_default(),
-            saved: if operand.is_saved { self.matrix(operand.buffer).data } else { 0 },
-            is_propagated: operand.support.is_some(),
-            rows: operand.buffer.rows as i32,
-        }
-    }
-
-    fn weights(&self, weight: Weight, transposed: bool) -> Weights {
-        Weights {
-            data: self.weights + (self.packing.offset(weight) * size_of::<f32>()) as Address,
-            inputs: weight.inputs as i32,
-            outputs: weight.outputs as i32,
-            is_skewed: false,
-            is_transposed: transposed,
-        }
-    }
-
-    fn output(&self, finish: Finish, buffer: Buffer) -> Output {
-        let steps = Output::steps(finish);
-        let mut output = Output { matrix: self.matrix(buffer), steps, ..Output::default() };
-        if let Some(bias) = finish.bias {
-            output.bias = self.weights(bias, false).data;
-        }
-        if let Some(addend) = finish.addend {
-            (output.addend, output.addend_scale) = (self.matrix(addend.buffer).data, addend.scale);
-        }
-        output
-    }
-}
-
-fn padded(columns: usize) -> usize {
-    columns.next_multiple_of(QUAD)
-}
-
-fn packed_size(weight: Weight) -> usize {
-    weight.taps * weight.inputs * padded(weight.outputs)
 }

@@ -1,4 +1,4 @@
-//! Runs a plan as launches of the library's kernels, with activations in global memory.
+//! Runs a plan as a launch for each stage, with activations in global memory.
 //!
 //! A batch goes through in chunks of as many samples as the workspace holds, and the chunks'
 //! gradients are added up in order.
@@ -6,18 +6,15 @@
 mod chunk;
 mod shares;
 
-use monograph_codegen::QUAD;
 use monograph_codegen::fused::Pass;
-use monograph_codegen::stages::{Stage, stages};
-use monograph_codegen::supports::Supports;
+use monograph_codegen::stages::{Memory, Stage, Staged};
 
 use self::chunk::Chunk;
 use self::shares::Shares;
-use super::arguments::{Batch, Partials, Sparse};
+use super::arguments::{Batch, Partials};
 use super::program::Work;
-use super::{Address, Cuda, DeviceArray, Driver};
+use super::{Address, Cuda, DeviceArray, Driver, Loaded, Path, profiled};
 use crate::plan::Packing;
-use crate::plan::ops::{Buffer, Op};
 use crate::plan::placement::Placement;
 use crate::{Plan, Result};
 
@@ -26,9 +23,9 @@ const LINE: usize = 32;
 
 pub(super) struct OpByOp<'a, D: Driver> {
     cuda: &'a Cuda<D>,
-    ops: &'a [Op],
-    stages: Vec<Stage>,
-    supports: Vec<Sparse>,
+    staged: Staged,
+    /// One for each stage.
+    kernels: Vec<Loaded<D::Function>>,
     sample_values: usize,
     /// The most samples of a chunk.
     most_samples: usize,
@@ -36,76 +33,101 @@ pub(super) struct OpByOp<'a, D: Driver> {
     capacity: usize,
     placement: Placement,
     activations: DeviceArray<'a, D>,
-    /// The partial gradients of one stage.
+    /// The sums of hubs' segments, and the partial gradients, of one stage.
+    segments: DeviceArray<'a, D>,
     scratch: DeviceArray<'a, D>,
     gradient: DeviceArray<'a, D>,
-    _words: DeviceArray<'a, D, u32>,
+    words: DeviceArray<'a, D, u32>,
+    _module: Option<D::Module>,
 }
 
 impl<'a, D: Driver> OpByOp<'a, D> {
-    pub fn new(
-        cuda: &'a Cuda<D>,
-        plan: &'a Plan,
-        pass: Pass,
-        gradient_size: usize,
-    ) -> Result<Self> {
-        let (driver, ops) = (cuda.driver(), pass.ops(plan));
-        let stages = stages(ops, cuda.options.precision);
-        let placement = place(ops, &stages, padded_size);
-        let supports = Supports::wide(plan.supports());
-        let words = DeviceArray::copy_of(driver, "the graph", &supports.words)?;
-        let sparse = |layout| Sparse::new(layout, words.address(0));
+    pub fn new(cuda: &'a Cuda<D>, plan: &Plan, pass: Pass, gradient_size: usize) -> Result<Self> {
+        let driver = cuda.driver();
+        let specialise = cuda.options.path != Path::Precompiled
+            && driver.properties().missing_compiler.is_none();
+        let mut staged = Staged::new(plan, pass, cuda.options.precision, specialise);
+        let module = staged.source.as_deref().map(|source| {
+            let _range = profiled("load kernels");
+            Ok::<_, crate::Error>(driver.load(source)?.expect("the driver has a compiler"))
+        });
+        let module = module.transpose()?;
+        let kernel =
+            |(stage, entry): (&Stage, &Option<_>)| match module.as_ref().zip(entry.as_ref()) {
+                Some((module, entry)) => driver.function(module, entry),
+                None => Ok(cuda.kernel(stage.kernel())),
+            };
+        let (placement, words) =
+            (staged.place(|values| values), std::mem::take(&mut staged.supports.words));
         Ok(Self {
             cuda,
-            ops,
-            stages,
-            supports: supports.layouts.iter().map(sparse).collect(),
+            kernels: staged
+                .stages
+                .iter()
+                .zip(&staged.entries)
+                .map(kernel)
+                .collect::<Result<_>>()?,
             sample_values: plan.input().elements(),
-            most_samples: cuda.samples_in_workspace(placement.size()),
+            most_samples: cuda.samples_in_workspace(placement.size() + staged.segment_values()),
             capacity: 0,
             placement,
             activations: DeviceArray::empty(driver),
+            segments: DeviceArray::empty(driver),
             scratch: DeviceArray::empty(driver),
             gradient: DeviceArray::new(driver, "the gradient", gradient_size)?,
-            _words: words,
+            words: DeviceArray::copy_of(driver, "the graph", &words)?,
+            staged,
+            _module: module,
         })
     }
 
     pub fn work(&mut self, batch: Batch, weights: Address, packing: &Packing) -> Result<Work<D>> {
         let size = batch.size as usize;
         self.reserve(size.min(self.most_samples))?;
-        let mut launches = Vec::new();
+        let (gradient, mut launches) = (self.gradient.address(0), Vec::new());
         for first in (0..size).step_by(self.most_samples) {
-            let samples = self.most_samples.min(size - first);
+            let memory = Memory {
+                samples: self.most_samples.min(size - first),
+                buffers: &|buffer| self.activations.address(self.placement.offset(buffer)),
+                weights,
+                packing,
+                words: self.words.address(0),
+                supports: &self.staged.supports.layouts,
+                segments: self.segments.address(0),
+                scratch: self.scratch.address(0),
+            };
             let batch = Batch { first: first as i32, ..batch };
-            let chunk = Chunk { memory: self, batch, samples, weights, packing };
-            launches.extend(self.stages.iter().flat_map(|stage| chunk.launches(stage)));
+            let chunk = Chunk {
+                cuda: self.cuda,
+                memory,
+                batch,
+                gradient,
+                sample_values: self.sample_values,
+            };
+            launches
+                .extend(self.stages().flat_map(|(stage, kernel)| chunk.launches(stage, kernel)));
         }
         let values = self.gradient.length();
-        Ok(Work { launches, gradient: Partials::new(self.gradient.address(0), 1, values, values) })
+        Ok(Work { launches, gradient: Partials::new(gradient, 1, values, values) })
+    }
+
+    fn stages(&self) -> impl Iterator<Item = (&Stage, Loaded<D::Function>)> {
+        self.staged.stages.iter().zip(self.kernels.iter().copied())
     }
 
     fn reserve(&mut self, samples: usize) -> Result<()> {
         if samples <= self.capacity {
             return Ok(());
         }
-        let size = |buffer| (samples * padded_size(buffer)).next_multiple_of(LINE);
-        let needs = self.stages.iter().map(|stage| Shares::of(self.cuda, stage, samples));
+        let needs =
+            self.stages().map(|(stage, kernel)| Shares::of(stage, kernel.resident_blocks, samples));
         let scratch = needs.map(|shares| shares.scratch).max().unwrap_or(0);
-        (self.capacity, self.placement) = (0, place(self.ops, &self.stages, size));
+        self.capacity = 0;
+        self.placement = self.staged.place(|values| (samples * values).next_multiple_of(LINE));
         self.activations.reserve("the workspace", self.placement.size())?;
+        self.segments.reserve("the workspace", samples * self.staged.segment_values())?;
         self.scratch.reserve("the scratch space", scratch)?;
         self.capacity = samples;
         Ok(())
     }
-}
-
-fn padded_size(buffer: Buffer) -> usize {
-    buffer.rows * buffer.columns.next_multiple_of(QUAD)
-}
-
-fn place(ops: &[Op], stages: &[Stage], size: impl Fn(Buffer) -> usize) -> Placement {
-    let elided: Vec<_> = stages.iter().filter_map(Stage::elided).collect();
-    let phases = stages.iter().map(|stage| &ops[stage.ops.clone()]);
-    Placement::new(phases, |buffer| if elided.contains(&buffer) { 0 } else { size(buffer) })
 }

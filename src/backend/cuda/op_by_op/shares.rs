@@ -5,11 +5,7 @@ use monograph_codegen::QUAD;
 use monograph_codegen::library::{PIECE_ROWS, THREADS};
 use monograph_codegen::stages::{Backward, Product, Stage, Work};
 
-use crate::backend::cuda::{Cuda, Driver};
 use crate::plan::ops::Op;
-
-/// A product is split only into shares of at least this many terms.
-const FEWEST_TERMS: usize = 128;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Shares {
@@ -24,31 +20,32 @@ pub(super) struct Shares {
 }
 
 impl Shares {
-    pub fn of<D: Driver>(cuda: &Cuda<D>, stage: &Stage, samples: usize) -> Self {
-        let blocks = cuda.kernel(stage.kernel()).resident_blocks;
-        let over_rows = |parts: usize, stride: usize, rows: usize, fewest: usize| {
-            let count = (blocks / parts).clamp(1, (samples * rows).div_ceil(fewest));
+    /// The GPU holds `blocks` of the stage's kernel at once.
+    pub fn of(stage: &Stage, blocks: usize, samples: usize) -> Self {
+        let pieces = |rows: usize| match stage.keeps_samples_apart() {
+            true => samples * rows.div_ceil(PIECE_ROWS),
+            false => (samples * rows).div_ceil(PIECE_ROWS),
+        };
+        let over_rows = |parts: usize, stride: usize, most: usize| {
+            let count = (blocks / parts).clamp(1, most);
             Self { parts, count, stride, scratch: count * stride }
         };
         match stage.work {
             Work::Single(Op::Loss { prediction, .. }) => {
-                over_rows(1, QUAD, prediction.rows, THREADS)
+                over_rows(1, QUAD, (samples * prediction.rows).div_ceil(THREADS))
             }
             Work::Single(Op::BiasGradient { gradient, .. }) => {
                 let quads = gradient.columns.div_ceil(QUAD);
-                over_rows(quads.div_ceil(THREADS), QUAD * quads, gradient.rows, PIECE_ROWS)
+                over_rows(quads.div_ceil(THREADS), QUAD * quads, pieces(gradient.rows))
             }
             Work::Single(_) => Self::default(),
-            Work::Backward(Backward { piece, weight, input, .. }) => {
+            Work::Backward(backward @ Backward { piece, weight, input, .. }) => {
                 let parts = weight.taps * piece.count(weight.inputs, weight.outputs);
-                let stride =
-                    (weight.taps * weight.inputs + 1) * weight.outputs.next_multiple_of(QUAD);
-                over_rows(parts, stride, input.rows, PIECE_ROWS)
+                over_rows(parts, backward.partial_size(), pieces(input.rows))
             }
-            Work::Product(Product { piece, input, output, .. }) => {
-                let across = output.columns.div_ceil(piece.outputs);
-                let parts = (samples * output.rows).div_ceil(PIECE_ROWS) * across;
-                let most = (input.buffer.columns / FEWEST_TERMS).max(1);
+            Work::Product(product @ Product { piece, output, .. }) => {
+                let parts = pieces(output.rows) * output.columns.div_ceil(piece.outputs);
+                let most = product.most_shares();
                 // Fewer samples may mean more shares, but never more blocks than the GPU holds.
                 let scratch = if most > 1 { blocks * PIECE_ROWS * piece.outputs } else { 0 };
                 Self { parts, count: (blocks / parts).clamp(1, most), stride: 0, scratch }

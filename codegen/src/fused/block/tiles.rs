@@ -4,24 +4,38 @@
 
 use monograph_plan::ops::{Buffer, Op, Source, Weight};
 
-use super::Tuning;
+use super::calls::Call;
 use super::layout::Layout;
+use crate::fused::Tuning;
 use crate::{Precision, QUAD, WARP};
 
 /// What a warp's load of quads costs, in FMAs: the four schedulers share one shared memory.
 const LOAD: usize = 4;
-/// The registers that a thread needs for a product's tile of up to 8 × 4, and for addresses.
-const WORKING_REGISTERS: usize = 140;
-/// What a larger tile needs on top of that.
-const LARGE_TILE_REGISTERS: usize = 64;
+/// The registers that a thread needs for a tile of 16, 32 or more values, and for addresses.
+const WORKING_REGISTERS: [usize; 3] = [88, 136, 200];
 
 pub(super) struct Chooser {
     samples: usize,
-    threads: usize,
+    pub threads: usize,
+    /// The most quads of a result that a thread holds, unless a tile is forced.
+    most_quads: usize,
     /// For each thread's weight gradients.
-    spare_registers: usize,
+    pub spare_registers: usize,
     pub precision: Precision,
     forced: Option<(usize, usize)>,
+}
+
+/// The part of a product that a warp holds.
+#[derive(Clone)]
+pub(super) struct Tile {
+    /// Its type in `cuda/`.
+    pub instance: String,
+    /// The rows and the quads of one thread.
+    pub rows: usize,
+    pub quads: usize,
+    /// The rows and the quads of the warp.
+    pub height: usize,
+    pub width: usize,
 }
 
 /// How the gradient of a weight or a bias is summed.
@@ -38,56 +52,73 @@ pub(super) struct Accumulator {
 impl Chooser {
     pub fn new(layout: &Layout, precision: Precision, tuning: Tuning) -> Self {
         let registers = ((64 << 10) / (layout.threads * layout.blocks)).min(255);
-        let is_large = tuning.register_tile.is_some_and(|(rows, columns)| rows * columns > 32);
-        let working = WORKING_REGISTERS + if is_large { LARGE_TILE_REGISTERS } else { 0 };
+        // With 16 warps on a multiprocessor, each has half the registers.
+        let most_quads = if registers <= 128 { 4 } else { 8 };
+        let quads = tuning.register_tile.map_or(0, |(rows, columns)| rows * columns / QUAD);
+        let working = WORKING_REGISTERS[(quads.max(most_quads) / 8).min(2)];
         Self {
             samples: layout.samples,
             threads: layout.threads,
+            most_quads,
             spare_registers: registers.saturating_sub(working),
             precision,
             forced: tuning.register_tile,
         }
     }
 
-    /// The rows and samples that a thread of `map` takes at once: up to eight quads, and as many
-    /// as leave work for every thread. Samples come first, since they share a sparse row.
-    pub fn group(&self, source: Option<Source>, output: Buffer) -> (usize, usize) {
+    /// The quads that a thread of `map` takes at once: as many as leave work for every thread.
+    pub fn quads_at_once(&self, output: Buffer) -> usize {
         let items = self.samples * output.rows * output.columns.div_ceil(QUAD);
+        (items / self.threads).clamp(1, self.most_quads)
+    }
+
+    /// Those quads, as rows and samples. Samples come first, since they share a sparse row.
+    pub fn group(&self, source: Option<Source>, output: Buffer) -> (usize, usize) {
         let is_long = matches!(source, Some(Source::SumRows { .. }));
-        let most = if is_long { 1 } else { (items / self.threads).clamp(1, 8) };
+        let most = if is_long { 1 } else { self.quads_at_once(output) };
         let samples = largest_divisor(self.samples, most);
         (largest_divisor(output.rows, (most / samples).min(4)), samples)
     }
 
-    /// The tile of a product over `depth` terms. Unless one is forced, it holds at most 32 values.
-    pub fn product(&self, depth: usize, output: Buffer) -> String {
-        let (rows, quads) = (self.samples * output.rows, output.columns.div_ceil(QUAD));
-        let rounds = |height: usize, width: usize| {
-            (rows.div_ceil(height) * quads.div_ceil(width)).div_ceil(self.threads / WARP)
+    /// The most tiles of `height` rows and `width` quads that any warp takes.
+    pub fn rounds(&self, output: Buffer, height: usize, width: usize) -> usize {
+        let tiles =
+            (self.samples * output.rows).div_ceil(height) * output.columns.div_ceil(QUAD * width);
+        tiles.div_ceil(self.threads / WARP)
+    }
+
+    /// The tile of a product over `depth` terms.
+    pub fn product(&self, depth: usize, output: Buffer) -> Tile {
+        let on_tensor_cores = self.precision.uses_tensor_cores(depth, output.columns);
+        let tile = |(rows, quads): (usize, usize)| {
+            let (instance, lanes) = if on_tensor_cores {
+                (format!("TensorTile<{:?}, {rows}, {quads}>", self.precision), 4)
+            } else {
+                let lanes = output.columns.div_ceil(QUAD * quads).next_power_of_two().min(8);
+                (format!("FmaTile<{rows}, {quads}, {lanes}>"), lanes)
+            };
+            Tile { instance, rows, quads, height: rows * WARP / lanes, width: quads * lanes }
         };
-        let forced = self.forced.filter(|(height, width)| {
-            depth > QUAD
-                && output.columns >= *width
-                && rows * output.columns >= WARP * height * width
-        });
-        if self.precision.uses_tensor_cores(depth, output.columns) {
-            let cost = |&height: &usize| rounds(8 * height, 8) * (height + QUAD);
-            let best = [2, 4].into_iter().min_by_key(cost).expect("there are tiles");
-            return format!(
-                "TensorTile<{:?}, {}, 2>",
-                self.precision,
-                forced.map_or(best, |(height, _)| height)
-            );
+        if let Some((rows, columns)) = self.forced
+            && depth > QUAD
+            && output.columns >= columns
+            && self.samples * output.elements() >= WARP * rows * columns
+        {
+            return tile((rows, columns / QUAD));
         }
-        let lanes = |width: usize| quads.div_ceil(width).next_power_of_two().min(8);
-        let cost = |&(height, width): &(usize, usize)| {
-            let step = 16 * height * width + LOAD * (height + QUAD * width);
-            rounds(height * WARP / lanes(width), width * lanes(width)) * step
+        let cost = |&Tile { rows, quads, height, width, .. }: &Tile| {
+            let step = match on_tensor_cores {
+                true => 4 * rows * quads + LOAD * (rows + QUAD),
+                false => 16 * rows * quads + LOAD * (rows + QUAD * quads),
+            };
+            self.rounds(output, height, width) * step
         };
-        let tiles = [(1, 1), (2, 1), (4, 1), (8, 1)];
-        let best = tiles.into_iter().min_by_key(cost).expect("there are tiles");
-        let (height, width) = forced.map_or(best, |(height, columns)| (height, columns / QUAD));
-        format!("FmaTile<{height}, {width}, {}>", lanes(width))
+        let shapes = match on_tensor_cores {
+            true => [(2, 1), (2, 2), (4, 1), (4, 2)],
+            false => [(1, 1), (2, 1), (4, 1), (8, 1)],
+        };
+        let shapes = shapes.into_iter().filter(|(rows, quads)| rows * quads <= self.most_quads);
+        shapes.map(tile).min_by_key(cost).expect("the smallest tile always remains")
     }
 
     /// The runs into which a weight's gradient cuts the rows of a tile.
@@ -95,13 +126,13 @@ impl Chooser {
         if weight.taps > 1 { largest_divisor(self.samples, 4) } else { 1 }
     }
 
-    /// For each op, its accumulator if it has one. Tiles shrink until all sums fit in registers.
+    /// For each call, its accumulator if it has one. Tiles shrink until all sums fit in registers.
     /// Where even small ones do not, the sums that fit first stay.
-    pub fn accumulators(&self, ops: &[Op]) -> Vec<Option<Accumulator>> {
-        let with_tiles = |quads| ops.iter().map(move |op| self.accumulator(op, quads));
+    pub fn accumulators(&self, calls: &[Call]) -> Vec<Option<Accumulator>> {
+        let spare = self.spare_registers - calls.iter().map(Call::sum_registers).sum::<usize>();
+        let with_tiles = |quads| calls.iter().map(move |call| self.accumulator(&call.op, quads));
         let fits = |&quads: &usize| {
-            with_tiles(quads).flatten().map(|sum| sum.registers).sum::<usize>()
-                <= self.spare_registers
+            with_tiles(quads).flatten().map(|sum| sum.registers).sum::<usize>() <= spare
         };
         let mut accumulators: Vec<_> =
             with_tiles([4, 2, 1].into_iter().find(fits).unwrap_or(2)).collect();
@@ -110,7 +141,7 @@ impl Chooser {
         let mut used = 0;
         for sum in by_size {
             used += sum.registers;
-            sum.is_resident = used <= self.spare_registers;
+            sum.is_resident = used <= spare;
         }
         accumulators
     }
@@ -142,11 +173,9 @@ impl Chooser {
                 * weight.outputs.div_ceil(QUAD * width)
         };
         if self.precision.uses_tensor_cores(weight.inputs, weight.outputs) {
-            return (
-                format!("TensorGradientTile<{:?}, 2>", self.precision),
-                teams(8, 8) * WARP,
-                32,
-            );
+            let quads = if weight.outputs > 16 && most_quads > 1 { 2 } else { 1 };
+            let tile = format!("TensorGradientTile<{:?}, {quads}>", self.precision);
+            return (tile, teams(8, QUAD * quads) * WARP, QUAD * QUAD * quads);
         }
         let rows = self.samples / self.runs(weight) * gradient.rows;
         let inputs = weight.inputs.min(QUAD);

@@ -1,5 +1,5 @@
 //! Chooses a fused kernel's block, and lays out its shared memory: the activations of a tile of
-//! samples, placed by lifetime, then the weights, then scratch space for sums across the block.
+//! samples, placed by lifetime, then the weights, the sums of hubs' segments, and scratch space.
 
 use std::ops::Range;
 
@@ -7,24 +7,13 @@ use monograph_plan::Plan;
 use monograph_plan::ops::{Buffer, Op, Weight};
 use monograph_plan::placement::Placement;
 
-use super::{Pass, Tuning};
-use crate::{QUAD, Target, shared_stride, skewed_size};
+use crate::fused::{Pass, Region, Tuning};
+use crate::{QUAD, Target, segments, shared_stride, skewed_size};
 
 /// The values of the largest activation that each thread should have: a register tile of 8 × 4.
 const VALUES_PER_THREAD: usize = 32;
 /// More samples in a tile would leave multiprocessors without work at usual batch sizes.
 const MAX_SAMPLES: usize = 32;
-
-/// A part of shared memory. Activations that are not alive together may overlap.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Region {
-    /// Its name in the source.
-    pub name: String,
-    /// Its shape, in words.
-    pub shape: String,
-    /// Where it lies.
-    pub bytes: Range<usize>,
-}
 
 /// Offsets and sizes are in floats.
 pub(super) struct Layout {
@@ -37,6 +26,8 @@ pub(super) struct Layout {
     pub buffers: Vec<Buffer>,
     /// Each weight and its place. One that has none is read from global memory.
     pub weights: Vec<(Weight, Option<usize>)>,
+    pub segments: Range<usize>,
+    /// For sums across the block.
     pub scratch: Range<usize>,
     placement: Placement,
 }
@@ -68,7 +59,7 @@ impl Layout {
         let mut needed = 0;
         for (samples, threads, blocks, weight_room) in candidates {
             let layout = Self::new(plan, pass, samples, threads, blocks, weight_room);
-            needed = layout.bytes();
+            needed = layout.size() * size_of::<f32>();
             let streams = layout.weights.iter().any(|(_, place)| place.is_none());
             if needed <= target.shared_bytes_per_block(blocks) && !(streams && blocks > 1) {
                 return Ok(layout);
@@ -103,13 +94,30 @@ impl Layout {
                 end += weight_size(*weight);
             }
         }
+        let segment_sums = |op: &Op| {
+            let Op::Map { source, output, .. } = *op else { return None };
+            let rows = segments::heights(&plan.supports()[source.support()?]).iter().sum();
+            Some(buffer_size(samples, Buffer { rows, ..output }))
+        };
+        let segments = end..end + ops.iter().filter_map(segment_sums).max().unwrap_or(0);
+        let end = segments.end;
         let scratch = end..end + if pass == Pass::Training { QUAD * threads } else { 0 };
         let sample_values = plan.input().elements();
-        Self { samples, threads, blocks, sample_values, buffers, weights, scratch, placement }
+        Self {
+            samples,
+            threads,
+            blocks,
+            sample_values,
+            buffers,
+            weights,
+            segments,
+            scratch,
+            placement,
+        }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.scratch.end * size_of::<f32>()
+    pub fn size(&self) -> usize {
+        self.scratch.end
     }
 
     pub fn span(&self, buffer: Buffer) -> Range<usize> {
@@ -129,24 +137,21 @@ impl Layout {
     }
 
     pub fn regions(&self) -> Vec<Region> {
-        let region = |name, shape, span: Range<usize>| Region {
-            name,
-            shape,
-            bytes: span.start * size_of::<f32>()..span.end * size_of::<f32>(),
-        };
         let buffers = self.buffers.iter().map(|&buffer| {
             let Buffer { id, rows, columns } = buffer;
             let shape = format!("{} × {rows} × {columns}", self.samples);
-            region(format!("a{id}"), shape, self.span(buffer))
+            Region::new(&format!("a{id}"), shape, self.span(buffer))
         });
         let weights = self.weights.iter().filter_map(|&(weight, place)| {
             let Weight { id, taps, inputs, outputs, .. } = weight;
             let shape = format!("{taps} × {inputs} × {outputs}");
-            Some(region(format!("w{id}"), shape, place?..place? + weight_size(weight)))
+            Some(Region::new(&format!("w{id}"), shape, place?..place? + weight_size(weight)))
         });
-        let shape = format!("{} × {QUAD}", self.threads);
-        let scratch = region("scratch".to_owned(), shape, self.scratch.clone());
-        buffers.chain(weights).chain([scratch]).filter(|region| !region.bytes.is_empty()).collect()
+        let others = [
+            Region::new("segments", "sums for hubs".to_owned(), self.segments.clone()),
+            Region::new("scratch", format!("{} × {QUAD}", self.threads), self.scratch.clone()),
+        ];
+        buffers.chain(weights).chain(others).filter(|region| !region.bytes.is_empty()).collect()
     }
 }
 
