@@ -6,20 +6,9 @@
 #pragma once
 
 #include "fused.cuh"
-#include "warp/product.cuh"
+#include "warp/gradient.cuh"
 
 DEVICE void threadblock_copy_bias(Threads threads, const float* bias, int channels, float* to) {
     threads.for_each(16 * divide_up(channels, 16),
                      [&](int i) { store(to + i, i < channels ? load_constant(bias + i) : 0); });
-}
-
-// Adds up the warps' gradients of `values` each, which lie one after another, in their order.
-DEVICE void threadblock_sum_warps(Threads threads, const float* gradients, int values, float* to) {
-    threads.for_each(values / 4, [&](int quad) {
-        float4 sum = {};
-        for (int warp = 0; warp < threads.count / WARP; ++warp) {
-            sum = sum + load_quad(gradients + warp * values + 4 * quad);
-        }
-        store_quad(to + 4 * quad, sum);
-    });
 }

@@ -14,7 +14,7 @@ pub const PIECE_ROWS: usize = arguments::PIECE_ROWS as usize;
 pub const THREADS: usize = 256;
 
 /// The entries of a sparse row that a product takes at a time, where it does not know the degree.
-const UNROLL: usize = 4;
+const UNROLL: usize = 2;
 
 /// A kernel of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -178,9 +178,10 @@ impl Kernel {
     }
 
     /// The resident blocks that registers must be left for, to keep enough loads in flight.
-    fn blocks(self) -> usize {
+    fn blocks(self, is_specialised: bool) -> usize {
         match self {
             Self::Backward(_) | Self::Product(Piece { outputs: 64, .. }) => 3,
+            Self::Product(Piece { inputs: 32, outputs: 32, .. }) if !is_specialised => 3,
             Self::Spmm { samples: 2.., .. } => 3,
             _ => 4,
         }
@@ -189,8 +190,12 @@ impl Kernel {
     /// The kernel under `name`, with the statements that pin some of its arguments.
     pub(crate) fn definition(self, name: &str, unroll: usize, pinned: &str) -> String {
         let entry = Entry { name: name.to_owned(), ..self.entry() };
-        let head =
-            |name| entry.declaration(self.blocks(), &format!("{} {name}", self.instance(unroll).1));
+        let head = |name| {
+            entry.declaration(
+                self.blocks(name != self.entry().name),
+                &format!("{} {name}", self.instance(unroll).1),
+            )
+        };
         if pinned.is_empty() {
             return format!("\n{} {{ kernel.run(); }}\n", head("kernel"));
         }

@@ -25,6 +25,16 @@ DEVICE T load_constant(const T* address) {
     return __ldg(address);
 }
 
+// For shared memory that is cheaper to read again than to keep in registers.
+DEVICE uint4 load_anew(const uint4* address) {
+    uint4 value;
+    asm volatile("ld.volatile.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+                 : "r"(unsigned(__cvta_generic_to_shared(address)))
+                 : "memory");
+    return value;
+}
+
 template <class T>
 DEVICE void store(T* address, T value) {
     *address = value;

@@ -13,7 +13,7 @@ template <class Tile>
 DEVICE void store_row_sums(const Results<Tile::ROWS, Tile::QUADS>& y, const Matrix& partial_sums) {
     const unsigned first = y.rows[0];
     const int row = first / Tile::HEIGHT * (Tile::HEIGHT / Tile::ROWS) + first % Tile::HEIGHT;
-    float4 sums[Tile::QUADS];
+    float4 sums[Tile::QUADS] = {};
     y.for_each([&](int r, int q) {
         sums[q] = r == 0 ? y.values[r][q] : sums[q] + y.values[r][q];
         if (r == Tile::ROWS - 1) store_quad(partial_sums.at(row, y.columns[q]), sums[q]);

@@ -86,7 +86,7 @@ struct SharedFragments : Shape<ROWS, COLUMNS> {
 
     DEVICE static bool has(int i, int j) { return PATTERN >> (i * Size::ACROSS + j) % 64 & 1; }
     DEVICE uint4* at(int i, int j) const { return data + WARP * (i * Size::ACROSS + j); }
-    DEVICE uint4 square(int i, int j) const { return load(at(i, j)); }
+    DEVICE uint4 square(int i, int j) const { return load_anew(at(i, j)); }
 
     template <class Value>
     DEVICE void threadblock_fill(Threads threads, Value value) const {

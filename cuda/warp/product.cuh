@@ -102,33 +102,3 @@ DEVICE auto stored_in(const Matrix& matrix, bool is_transposed) {
         });
     };
 }
-
-// A warp's sum of Xᵀ G over its samples. A bias's gradient has Ones for X.
-template <int INPUTS, int OUTPUTS>
-struct WarpGradient {
-    // A narrow right operand leaves half of each square out of the registers.
-    static constexpr bool IS_TRANSPOSED = INPUTS <= 8 && OUTPUTS > 8;
-    using Size = Shape<IS_TRANSPOSED ? OUTPUTS : INPUTS, IS_TRANSPOSED ? INPUTS : OUTPUTS>;
-
-    Sums sums[Size::DOWN][Size::ACROSS];
-
-    // Both have a row for each channel.
-    template <class X, class G>
-    DEVICE void add(const X& x, const G& g) {
-#pragma unroll
-        for (int i = 0; i < Size::DOWN; ++i) {
-            if constexpr (IS_TRANSPOSED) {
-                warp_add_row(sums[i], g, i, x);
-            } else {
-                warp_add_row(sums[i], x, i, g);
-            }
-        }
-    }
-
-    // Packed like the weight.
-    DEVICE void write(float* to) {
-        const int stride = 4 * divide_up(OUTPUTS, 4);
-        const auto write = stored_in({to, INPUTS, stride, stride}, IS_TRANSPOSED);
-        unrolled<Size::DOWN, Size::ACROSS>([&](int i, int j) { write(sums[i][j], i, j); });
-    }
-};

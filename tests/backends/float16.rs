@@ -3,14 +3,16 @@
 use std::iter;
 
 use monograph::Plan;
-use monograph::backend::cuda::{Cuda, Driver, Path, Precision};
+use monograph::backend::cuda::codegen::Target;
+use monograph::backend::cuda::codegen::fused::{Fused, Pass};
+use monograph::backend::cuda::{Cuda, Driver, Options, Path, Precision};
 use monograph::backend::{Backend, LossScale, Optimizer, State, TrainingSet};
 use monograph::plan::model::PRESETS;
 use monograph::plan::ops::Loss;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::case::{Case, TOLERANCE, assert_close, lattice};
+use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice};
 use crate::devices::cpus;
 use crate::fused::random_problem;
 use crate::reference;
@@ -19,6 +21,7 @@ on_every_driver!(
     presets,
     random_models_from_0,
     random_models_from_10,
+    a_warp_for_each_sample,
     op_by_op,
     training_keeps_up_with_float32,
     an_overflow_skips_the_step_and_lowers_the_scale,
@@ -75,6 +78,23 @@ fn random_models_from_0(cuda: &mut Cuda<impl Driver>) {
 
 fn random_models_from_10(cuda: &mut Cuda<impl Driver>) {
     random_models(10, cuda);
+}
+
+/// The batch outgrows the blocks, so that some warps take two samples.
+fn a_warp_for_each_sample(cuda: &mut Cuda<impl Driver>) {
+    use_float16(cuda, Path::Fused);
+    for (model, graph, channels, loss) in [
+        ("gcn:32,gcn:32,gcn:32,mean,dense:1", lattice("torus:8x8"), 1, Loss::SquaredError),
+        ("sage:9,gcn:20,gcn:5,dense:3", irregular_graph(37), 7, Loss::CrossEntropy),
+        ("cheb:12:3,pool:max,resgcn:12,pool,sum", lattice("grid:5x7"), 2, Loss::SquaredError),
+        ("gcn:8,gcn:8,mean,dense:2", lattice("torus:9x10"), 1, Loss::CrossEntropy),
+    ] {
+        let case = Case::clear_of_kinks(model, &graph, channels, 27, loss);
+        let Options { precision, tuning, .. } = cuda.options;
+        let fused = Fused::new(&case.plan, Pass::Training, Target::SM_90, precision, tuning);
+        assert!(fused.unwrap().source.starts_with("#include \"warp.cuh\""), "{model}");
+        check(&case, cuda);
+    }
 }
 
 fn op_by_op(cuda: &mut Cuda<impl Driver>) {

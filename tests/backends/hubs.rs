@@ -1,17 +1,20 @@
 //! Graphs with a row that is too long for one thread.
 
-use monograph::backend::Backend;
 use monograph::backend::cuda::codegen::segments::LONGEST_RUN;
 use monograph::backend::cuda::{Cuda, Driver, Options, Path};
+use monograph::backend::{Backend, BlockJob, Scalar};
+use monograph::linalg::blocks;
+use monograph::plan::block::{Block, Domain, Reduction, Sharing, Topology};
 use monograph::plan::ops::Loss;
-use monograph::{Csr, Graph};
+use monograph::{Csr, Graph, Plan};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use crate::blocks::{assert_attribute, random, reduce, start};
 use crate::case::{Case, TOLERANCE, assert_close, random_values};
 use crate::emulator::{Emulator, Order, Traffic};
 
-on_every_driver!(sparse_products, models);
+on_every_driver!(sparse_products, models, extremes);
 
 /// A path through all nodes, and `hubs` that are joined to every node, every second one, and so on.
 pub fn star(nodes: u32, hubs: &[u32], value: fn(u32) -> f64) -> Csr {
@@ -63,6 +66,29 @@ fn models(cuda: &mut Cuda<impl Driver>) {
     }
 }
 
+/// The perceptron is set to pass its input on, so the result is each vertex's greatest neighbour.
+fn extremes(cuda: &mut Cuda<impl Driver>) {
+    let block = Block::new(|block| {
+        let v = block.mlp("f", &[block.features("v", Domain::Vertices, 1)], &[1]);
+        block.update("y", v.sender().per_vertex(Reduction::Max));
+    });
+    let matrix = star(300, &[7, 299], varied);
+    let plan =
+        Plan::of_block(&block, &Topology::new(&matrix), &[], "y", Loss::SquaredError).unwrap();
+    let input = random_values(600, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let greatest = |index: usize| {
+        let neighbours =
+            matrix.row(index % 300).map(|(node, _)| input[index / 300 * 300 + node as usize]);
+        reduce(Reduction::Max, neighbours.map(f64::from))
+    };
+    for path in [Path::Fused, Path::OpByOp] {
+        cuda.options.path = path;
+        let mut output = [f32::NAN; 600];
+        cuda.predictor(&plan, &[1.0, 0.0]).unwrap().predict(&input, &mut output).unwrap();
+        assert_close(&output, &Vec::from_iter((0..600).map(greatest)), 0.0, "the maxima");
+    }
+}
+
 /// The emulator counts all of a thread's loads, which are more than the entries that it walks.
 #[test]
 fn no_thread_walks_far_along_a_hub_of_100_000() {
@@ -79,4 +105,22 @@ fn no_thread_walks_far_along_a_hub_of_100_000() {
     let model = most_loads(&|| drop(case.predictions(&cuda)));
     println!("{product} loads in a sparse product, and {model} in a model");
     assert!(product.max(model) <= LONGEST_RUN);
+}
+
+#[test]
+fn a_block_of_threads_shares_a_hub_of_100_000_in_a_fixed_block() {
+    let cuda = Cuda::new(Emulator::new(Order::Forward), Options::default()).unwrap();
+    let (matrix, block) = (star(100_001, &[0], varied), &blocks::spmv(Sharing::Shared));
+    let job =
+        BlockJob { block, topology: &Topology::new(&matrix), samples: 1, scalar: Scalar::F64 };
+    let x = random(matrix.rows(), 0);
+    let mut runner = start(&cuda, job, &[("a", matrix.values()), ("x", &x)]);
+    cuda.driver().traffic.replace(Some(Traffic::default()));
+    runner.run().unwrap();
+    // An entry takes three loads: its index, its value and its neighbour.
+    let entries = cuda.driver().traffic.take().unwrap().most_loads / 3;
+    println!("{entries} entries in a fixed block");
+    assert!(entries <= LONGEST_RUN);
+    let row = |row| matrix.row(row).map(|(column, value)| value * x[column as usize]).sum();
+    assert_attribute(&*runner, "y", &Vec::from_iter((0..x.len()).map(row)), Scalar::F64);
 }

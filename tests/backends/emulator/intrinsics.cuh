@@ -162,6 +162,8 @@ T load_constant(const T* address) {
     return load(address);
 }
 
+inline uint4 load_anew(const uint4* address) { return load(address); }
+
 template <class T>
 void store(T* address, T value) {
     *emulator::checked(address, true) = value;

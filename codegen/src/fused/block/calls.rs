@@ -3,13 +3,15 @@
 
 use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source, Weight};
 
-use super::tiles::{Chooser, Tile};
+use super::tiles::{Accumulator, Chooser, Tile};
 use crate::QUAD;
 
 pub(super) struct Call {
     pub op: Op,
     /// The register tile, unless a thread takes one quad in some rows.
     pub tile: Option<Tile>,
+    /// For a gradient that no epilogue sums.
+    pub accumulator: Option<Accumulator>,
     /// The gradients that its epilogue sums.
     pub sums: Vec<Op>,
     /// Whether its epilogue is all that needs its result.
@@ -32,15 +34,6 @@ impl Call {
     pub fn ops(&self) -> impl Iterator<Item = &Op> {
         [&self.op].into_iter().chain(&self.sums)
     }
-
-    /// The registers that its sums take throughout the kernel.
-    pub fn sum_registers(&self) -> usize {
-        self.sums.iter().filter_map(summed_weight).map(|weight| self.registers_for(weight)).sum()
-    }
-
-    fn registers_for(&self, weight: Weight) -> usize {
-        QUAD * weight.inputs * self.tile.as_ref().map_or(1, |tile| tile.quads)
-    }
 }
 
 /// The weight of a gradient that is cheap enough for an epilogue.
@@ -53,21 +46,22 @@ pub(super) fn summed_weight(op: &Op) -> Option<Weight> {
 }
 
 pub(super) fn calls(ops: &[Op], tiles: &Chooser) -> Vec<Call> {
-    let call = |&op: &Op| {
+    let accumulators = tiles.accumulators(ops);
+    let resident = accumulators.iter().flatten().filter(|sum| sum.is_resident);
+    let mut registers = tiles.spare_registers - resident.map(|sum| sum.registers).sum::<usize>();
+    let call = |(&op, accumulator): (&Op, _)| {
         let tile = match op {
             Op::Map { source: Source::Product { input, .. }, output, .. } => {
                 Some(tiles.product(input.columns, output))
             }
             _ => None,
         };
-        Call { op, tile, sums: Vec::new(), is_transient: false, readout: None }
+        Call { op, tile, accumulator, sums: Vec::new(), is_transient: false, readout: None }
     };
-    let mut calls: Vec<_> = ops.iter().map(call).collect();
+    let mut calls: Vec<_> = ops.iter().zip(accumulators).map(call).collect();
     for position in 1..calls.len() {
         start_readout(&mut calls[position - 1..], tiles);
     }
-    // The gradients of wide weights need the other half.
-    let mut registers = tiles.spare_registers / 2;
     let mut position = 0;
     while position < calls.len() {
         take_sums(&mut calls, position, tiles, &mut registers);
@@ -106,18 +100,20 @@ fn start_readout(calls: &mut [Call], tiles: &Chooser) -> Option<()> {
     Some(())
 }
 
-/// Gives a call the gradients that directly follow it, while `registers` last.
+/// Gives a call the gradients that directly follow it, while the spare `registers` last.
 fn take_sums(calls: &mut Vec<Call>, position: usize, tiles: &Chooser, registers: &mut usize) {
     let Op::Map { output, .. } = calls[position].op else { return };
     let quads = output.columns.div_ceil(QUAD);
-    let keeps_to_its_columns = match &calls[position].tile {
-        Some(tile) => quads <= tile.width,
-        None => tiles.threads.is_multiple_of(quads),
+    let (keeps_to_its_columns, own_quads) = match &calls[position].tile {
+        Some(tile) => (quads <= tile.width, tile.quads),
+        None => (tiles.threads.is_multiple_of(quads), 1),
     };
     while keeps_to_its_columns
-        && let Some(&Call { op, .. }) = calls.get(position + 1)
-        && let Some(weight) = summed_weight(&op).filter(|_| op.subject() == output)
-        && let Some(left) = registers.checked_sub(calls[position].registers_for(weight))
+        && let Some(&Call { op, accumulator: Some(ref sum), .. }) = calls.get(position + 1)
+        && let Some(weight) =
+            summed_weight(&op).filter(|_| op.subject() == output && sum.is_resident)
+        && let Some(left) =
+            (*registers + sum.registers).checked_sub(QUAD * weight.inputs * own_quads)
     {
         *registers = left;
         calls.remove(position + 1);

@@ -35,14 +35,14 @@ pub(super) fn statements(
     let graph = emitter.out.before.len();
     // The ops since the last barrier. The first barrier waits for the weights or the last tile.
     let mut running: Vec<&Op> = Vec::new();
-    for (call, accumulator) in calls.iter().zip(tiles.accumulators(calls)) {
+    for call in calls {
         let waits = |op| running.iter().any(|earlier| layout.conflict(earlier, op));
         if running.is_empty() || call.ops().any(waits) {
             emitter.barrier();
             running.clear();
         }
         running.extend(call.ops());
-        emitter.call(call, accumulator);
+        emitter.call(call);
     }
     let Emitter { mut out, sparse, .. } = emitter;
     out.before.splice(graph..graph, sparse.declarations.values().cloned());
@@ -77,10 +77,10 @@ impl Emitter<'_, '_> {
         out.heading("The graph.");
     }
 
-    fn call(&mut self, call: &Call, accumulator: Option<Accumulator>) {
+    fn call(&mut self, call: &Call) {
         let Buffer { id, rows, columns } = call.op.subject();
         let rows = self.layout.samples * rows;
-        let accumulator = || accumulator.expect("every gradient has an accumulator");
+        let accumulator = || call.accumulator.as_ref().expect("every gradient has an accumulator");
         match call.op {
             Op::Map { source, finish, output } => self.map_source(call, source, finish, output),
             Op::Flatten { input, output } => {
@@ -102,11 +102,11 @@ impl Emitter<'_, '_> {
                 let rows = rows / runs;
                 let shape = format!("{rows}, {}, {columns}, {}", weight.inputs, literal(window));
                 let add = format!("add<{runs}>({rows}, a{}, a{id})", input.id);
-                self.gradient(&accumulator(), weight, &shape, &add);
+                self.gradient(accumulator(), weight, &shape, &add);
             }
             Op::BiasGradient { bias, .. } => {
                 let (shape, add) = (format!("{rows}, {columns}"), format!("add({rows}, a{id})"));
-                self.gradient(&accumulator(), bias, &shape, &add);
+                self.gradient(accumulator(), bias, &shape, &add);
             }
             Op::Emit { .. } => self.invoke("emit", &format!("batch, a{id}")),
         }

@@ -4,7 +4,6 @@
 
 use monograph_plan::ops::{Buffer, Op, Source, Weight};
 
-use super::calls::Call;
 use super::layout::Layout;
 use crate::fused::Tuning;
 use crate::{Precision, QUAD, WARP};
@@ -12,7 +11,7 @@ use crate::{Precision, QUAD, WARP};
 /// What a warp's load of quads costs, in FMAs: the four schedulers share one shared memory.
 const LOAD: usize = 4;
 /// The registers that a thread needs for a tile of 16, 32 or more values, and for addresses.
-const WORKING_REGISTERS: [usize; 3] = [88, 136, 200];
+const WORKING_REGISTERS: [usize; 3] = [56, 136, 200];
 
 pub(super) struct Chooser {
     samples: usize,
@@ -46,7 +45,7 @@ pub(super) struct Accumulator {
     pub rounds: usize,
     /// Whether the sums stay in registers from one tile to the next, or go to global memory.
     pub is_resident: bool,
-    registers: usize,
+    pub registers: usize,
 }
 
 impl Chooser {
@@ -126,11 +125,11 @@ impl Chooser {
         if weight.taps > 1 { largest_divisor(self.samples, 4) } else { 1 }
     }
 
-    /// For each call, its accumulator if it has one. Tiles shrink until all sums fit in registers.
+    /// For each op, its accumulator if it has one. Tiles shrink until all sums fit in registers.
     /// Where even small ones do not, the sums that fit first stay.
-    pub fn accumulators(&self, calls: &[Call]) -> Vec<Option<Accumulator>> {
-        let spare = self.spare_registers - calls.iter().map(Call::sum_registers).sum::<usize>();
-        let with_tiles = |quads| calls.iter().map(move |call| self.accumulator(&call.op, quads));
+    pub fn accumulators(&self, ops: &[Op]) -> Vec<Option<Accumulator>> {
+        let spare = self.spare_registers;
+        let with_tiles = |quads| ops.iter().map(move |op| self.accumulator(op, quads));
         let fits = |&quads: &usize| {
             with_tiles(quads).flatten().map(|sum| sum.registers).sum::<usize>() <= spare
         };

@@ -11,14 +11,14 @@ use self::shared::{SQUARE, Shared};
 use self::values::{Rows, Values};
 use super::source::Statements;
 use super::{Fused, Pass, Request};
-use crate::{Precision, WARP};
+use crate::{Precision, QUAD, WARP};
 
 /// A sparse matrix's pattern has a bit for each of 8 × 8 squares.
 const MOST_NODES: usize = 8 * SQUARE;
 /// As many as can each have all 255 registers.
 const THREADS: usize = 256;
-/// For addresses, operands from shared memory, and sums that are not yet rounded.
-const WORKING_REGISTERS: usize = 40;
+/// For addresses, and operands from shared memory.
+const WORKING_REGISTERS: usize = 28;
 /// The threads that share each op, and their samples.
 const TEAM: &str = "lanes, 1";
 
@@ -40,6 +40,7 @@ pub(super) fn kernel(request: Request<'_>) -> Option<Fused> {
         shared,
         values: Values::default(),
         saved: Vec::new(),
+        last: Vec::new(),
         sum_registers: 0,
     };
     let head = ops.iter().position(|op| matches!(op, Op::Loss { .. } | Op::Emit { .. }))?;
@@ -52,26 +53,30 @@ pub(super) fn kernel(request: Request<'_>) -> Option<Fused> {
         }
     }
 
-    let Emitter { mut out, mut shared, values, sum_registers, .. } = emitter;
+    let Emitter { mut out, mut shared, values, mut last, sum_registers, .. } = emitter;
     let mut start = Statements::new(warps, threads);
     start.before.push("const Threads lanes = {lane(), WARP};".to_owned());
     start.before.push("const int warp = threads.index / WARP;".to_owned());
     if pass == Pass::Training {
         let size = packing.trainable();
-        start.declare_partial(shared.gradients(), size);
-        start.before.push(format!("float* const gradient = shared + warp * {size};"));
-        out.after.insert(0, "__syncthreads();".to_owned());
-        out.after.push("__syncthreads();".to_owned());
-        out.after.push(format!("threadblock_sum_warps(threads, shared, {size}, partial);"));
+        start.declare_partial(shared.scratch(), size);
+        out.after.append(&mut last);
         out.check_overflow(precision, size);
     }
     start.heading("Shared memory. A name that ends in t stands for a transpose.");
-    out.before =
-        [start.before, shared.declarations, vec!["__syncthreads();".to_owned()], out.before]
-            .concat();
+    out.before = [
+        start.before,
+        std::mem::take(&mut shared.declarations),
+        vec!["__syncthreads();".to_owned()],
+        out.before,
+    ]
+    .concat();
 
-    let entry = request.entry(threads, shared.size);
-    let registers = sum_registers + values.peak_registers() + WORKING_REGISTERS;
+    let entry = request.entry(threads, shared.size());
+    // The compiler starts a product's next row of squares before it has rounded the last.
+    let longest = plan.buffers().iter().map(|buffer| buffer.rows.max(buffer.columns)).max()?;
+    let unrounded = 2 * 8 * longest.div_ceil(SQUARE);
+    let registers = sum_registers + values.peak_registers() + unrounded + WORKING_REGISTERS;
     let fits = |&blocks: &usize| {
         registers <= ((64 << 10) / (blocks * threads)).min(255)
             && entry.shared_bytes <= target.shared_bytes_per_block(blocks)
@@ -100,7 +105,9 @@ struct Emitter<'a> {
     values: Values,
     /// What the backward pass finds in shared memory, and under what name.
     saved: Vec<(Buffer, String)>,
-    /// For the weights' gradients.
+    /// Writes the gradients that are in registers, once nothing else needs shared memory.
+    last: Vec<String>,
+    /// For those gradients.
     sum_registers: usize,
 }
 
@@ -201,15 +208,18 @@ impl Emitter<'_> {
 
     fn gradient(&mut self, weight: Weight, input: &str, gradient: Buffer) {
         let Weight { id, inputs, outputs, .. } = weight;
-        let gradient = self.get(gradient, Rows::Channels);
-        self.out.before.push(format!("WarpGradient<{inputs}, {outputs}> dw{id};"));
-        self.out.each_tile.push(format!("dw{id}.add({input}, {gradient});"));
-        self.out
-            .after
-            .push(format!("dw{id}.write(gradient + {});", self.request.packing.offset(weight)));
-        // Each 16 × 8 of it takes four, and a narrow side goes across.
-        let (down, across) = if inputs <= 8 { (outputs, inputs) } else { (inputs, outputs) };
-        self.sum_registers += 4 * down.div_ceil(SQUARE) * across.div_ceil(8);
+        let (name, gradient) = (format!("dw{id}"), self.get(gradient, Rows::Channels));
+        self.out.each_tile.push(format!("{name}.add({input}, {gradient});"));
+        let to = format!("threads, partial + {}", self.request.packing.offset(weight));
+        if inputs.min(outputs) <= QUAD {
+            self.shared.thin_gradient(&name, weight);
+            self.out.after.push(format!("{name}.threadblock_write({to});"));
+        } else {
+            self.out.before.push(format!("WarpGradient<{inputs}, {outputs}> {name};"));
+            let place = self.shared.meeting_place(&name, weight);
+            self.last.push(format!("{name}.threadblock_write({to}, {place});"));
+            self.sum_registers += 4 * inputs.div_ceil(SQUARE) * outputs.div_ceil(8);
+        }
     }
 
     /// `from` gives the address and the stride of a matrix with a row for each node.

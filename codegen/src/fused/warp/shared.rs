@@ -16,16 +16,16 @@ pub(super) struct Shared<'a> {
     warps: usize,
     pub declarations: Vec<String>,
     pub regions: Vec<Region>,
-    /// In floats.
-    pub size: usize,
+    /// The floats that are reserved so far.
+    end: usize,
     /// Dense copies of the sparse matrices.
     pub supports: Supports,
 }
 
 impl<'a> Shared<'a> {
     pub fn new(packing: &'a Packing, warps: usize) -> Self {
-        let (declarations, regions, size, supports) = Default::default();
-        Self { packing, warps, declarations, regions, size, supports }
+        let (declarations, regions, end, supports) = Default::default();
+        Self { packing, warps, declarations, regions, end, supports }
     }
 
     /// The name of W, or of Wᵀ.
@@ -94,17 +94,39 @@ impl<'a> Shared<'a> {
             .push(format!("const Matrix prediction = {{{place}, {rows}, {columns}, {stride}}};"));
     }
 
-    /// Makes room for the warps' gradients, over everything else. Gives the scratch space after it.
-    pub fn gradients(&mut self) -> usize {
-        let (warps, values) = (self.warps, self.packing.trainable());
-        self.regions.push(Region::new(
-            "gradients",
-            format!("{warps} × {values}"),
-            0..warps * values,
-        ));
-        self.size = self.size.max(warps * values);
-        let threads = warps * WARP;
+    /// Declares the sums of a thin gradient.
+    pub fn thin_gradient(&mut self, name: &str, weight: Weight) {
+        let (shape, floats) = self.sums_of(weight);
+        let offset = self.reserve(name, shape, floats).expect("a weight has one gradient");
+        self.declarations.extend([
+            format!("const ThinGradient {name} = {{{}}};", sums_at(offset, weight)),
+            format!("{name}.threadblock_clear(threads);"),
+        ]);
+    }
+
+    /// Where the warps' sums of a gradient meet at the end, over whatever was there.
+    pub fn meeting_place(&mut self, name: &str, weight: Weight) -> String {
+        let (shape, floats) = self.sums_of(weight);
+        self.regions.push(Region::new(name, shape, 0..floats));
+        sums_at(0, weight)
+    }
+
+    /// The offset of a quad for each thread.
+    pub fn scratch(&mut self) -> usize {
+        let threads = self.warps * WARP;
         self.reserve("scratch", format!("{threads} × {QUAD}"), QUAD * threads).expect("it is new")
+    }
+
+    /// In floats.
+    pub fn size(&self) -> usize {
+        self.regions.iter().map(|region| region.bytes.end / size_of::<f32>()).fold(0, usize::max)
+    }
+
+    fn sums_of(&self, Weight { inputs, outputs, .. }: Weight) -> (String, usize) {
+        (
+            format!("{} × {inputs} × {outputs}", self.warps),
+            self.warps * inputs * shared_stride(outputs),
+        )
     }
 
     fn fragments(
@@ -140,11 +162,15 @@ impl<'a> Shared<'a> {
 
     /// Gives where a region starts, unless there already is one of its name.
     fn reserve(&mut self, name: &str, shape: String, floats: usize) -> Option<usize> {
-        let start = self.regions.iter().all(|region| region.name != name).then_some(self.size)?;
-        self.size += floats;
-        self.regions.push(Region::new(name, shape, start..self.size));
+        let start = self.regions.iter().all(|region| region.name != name).then_some(self.end)?;
+        self.end += floats;
+        self.regions.push(Region::new(name, shape, start..self.end));
         Some(start)
     }
+}
+
+fn sums_at(offset: usize, Weight { inputs, outputs, .. }: Weight) -> String {
+    format!("{{shared + {offset}, {inputs}, {outputs}, {}}}", shared_stride(outputs))
 }
 
 /// The room that a matrix takes in half precision.

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use monograph_plan::ops::Buffer;
 
+use super::shared::SQUARE;
+
 /// What the rows of a matrix stand for. A product sums over the columns of both operands.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Rows {
@@ -92,7 +94,9 @@ impl Values {
         value: &str,
     ) {
         let name = format!("{stem}{}", if rows == Rows::Channels { "t" } else { "" });
-        let (line, registers) = (lines.len(), buffer.rows.div_ceil(8) * buffer.columns.div_ceil(8));
+        // Only a side of up to 8 leaves half of each square out of the registers.
+        let pairs = |side: usize| if side <= 8 { 1 } else { 2 * side.div_ceil(SQUARE) };
+        let (line, registers) = (lines.len(), pairs(buffer.rows) * pairs(buffer.columns));
         lines.push(format!("const auto {name} = {value};"));
         self.current.insert((buffer, rows), self.variables.len());
         self.variables.push(Variable { name, registers, first: line, last: line });
