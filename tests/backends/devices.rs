@@ -1,4 +1,6 @@
 //! The back ends under test.
+//!
+//! Every kernel that a `gpu` test launches also runs in an `emulator` test of the same module.
 
 use monograph::backend::cpu::{Cpu, InstructionSet};
 #[cfg(feature = "cuda")]
@@ -11,6 +13,8 @@ use crate::emulator::{Emulator, Order};
 macro_rules! on_every_device {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
+            use monograph::backend::cuda::Path;
+
             #[test]
             fn cpu() {
                 crate::devices::cpus().for_each(|cpu| super::$name(&cpu));
@@ -18,13 +22,19 @@ macro_rules! on_every_device {
 
             #[test]
             fn emulator() {
-                crate::devices::emulators().for_each(|cuda| super::$name(&cuda));
+                crate::devices::emulators(Path::OpByOp).for_each(|cuda| super::$name(&cuda));
+            }
+
+            #[test]
+            fn emulator_fused() {
+                crate::devices::emulators(Path::Auto).for_each(|cuda| super::$name(&cuda));
             }
 
             #[cfg(feature = "cuda")]
             #[test]
+            #[ignore = "needs a GPU"]
             fn gpu() {
-                crate::devices::gpus().for_each(|cuda| super::$name(&cuda));
+                crate::devices::on_gpu(&[Path::OpByOp, Path::Auto], |cuda| super::$name(cuda));
             }
         }
     )*};
@@ -34,15 +44,18 @@ macro_rules! on_every_device {
 macro_rules! on_every_driver {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
+            use monograph::backend::cuda::Path;
+
             #[test]
             fn emulator() {
-                crate::devices::emulators().for_each(|mut cuda| super::$name(&mut cuda));
+                crate::devices::emulators(Path::OpByOp).for_each(|mut cuda| super::$name(&mut cuda));
             }
 
             #[cfg(feature = "cuda")]
             #[test]
+            #[ignore = "needs a GPU"]
             fn gpu() {
-                crate::devices::gpus().take(1).for_each(|mut cuda| super::$name(&mut cuda));
+                crate::devices::on_gpu(&[Path::OpByOp], super::$name);
             }
         }
     )*};
@@ -53,32 +66,32 @@ pub fn cpus() -> impl Iterator<Item = Cpu> {
     InstructionSet::available().map(|set| Cpu::with_instructions(Some(2), set).unwrap())
 }
 
-/// The emulator, in both orders of threads. It runs op by op, since each fused kernel would cost a
-/// run of the compiler; `fused.rs` has those.
-pub fn emulators() -> impl Iterator<Item = Cuda<Emulator>> {
-    let options = Options { path: Path::OpByOp, ..Options::default() };
+/// The emulator, in both orders of threads.
+pub fn emulators(path: Path) -> impl Iterator<Item = Cuda<Emulator>> {
+    let options = Options { path, ..Options::default() };
     let open = move |order| Cuda::new(Emulator::new(order), options).unwrap();
     [Order::Forward, Order::Reverse].into_iter().map(open)
 }
 
-/// The GPU: op by op with as few blocks as the emulator has, and then whole, and fused where it can
-/// be. Without one, the test says that it is skipped, or fails if `MONOGRAPH_REQUIRE_GPU` is set.
+/// Runs the current test's body on the GPU for each path, and fails where there is no GPU.
+///
+/// A fault on the device fails every later call of its process, so the test starts itself again,
+/// alone. `gpu-check` starts it with these very arguments.
 #[cfg(feature = "cuda")]
-pub fn gpus() -> impl Iterator<Item = Cuda<Gpu>> {
-    use std::io::Write;
-
-    [(Path::OpByOp, 3), (Path::Auto, usize::MAX)].into_iter().map_while(|(path, blocks)| {
-        match Gpu::new() {
-            Ok(mut gpu) => {
-                gpu.most_blocks = blocks;
-                Some(Cuda::new(gpu, Options { path, ..Options::default() }).unwrap())
-            }
-            Err(error) => {
-                assert!(std::env::var_os("MONOGRAPH_REQUIRE_GPU").is_none(), "{error}");
-                // Unlike `eprintln!`, this gets past the harness's capture.
-                let test = std::thread::current();
-                writeln!(std::io::stderr(), "skipped {}: {error}", test.name()?).ok().and(None)
-            }
-        }
-    })
+pub fn on_gpu(paths: &[Path], body: impl Fn(&mut Cuda<Gpu>)) {
+    let test = std::thread::current();
+    let alone = ["--ignored", "--exact", test.name().unwrap()];
+    if !std::env::args().skip(1).eq(alone) {
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = command.args(alone).output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success() && text.contains(" 1 passed"), "{}: {text}", output.status);
+        return;
+    }
+    for &path in paths {
+        let mut gpu = Gpu::new().unwrap();
+        // With as few blocks as the emulator has, each goes through many tiles of a small test.
+        gpu.most_blocks = if path == Path::Auto { usize::MAX } else { 3 };
+        body(&mut Cuda::new(gpu, Options { path, ..Options::default() }).unwrap());
+    }
 }

@@ -18,7 +18,12 @@ pub fn shared_library(source: &str) -> PathBuf {
     let level = if source == library::source() { "-O1" } else { "-O0" };
     let mut hasher = DefaultHasher::new();
     (source, HEADERS, TWIN, FLAGS, level).hash(&mut hasher);
-    let path = cache().join(format!("{:016x}.so", hasher.finish()));
+    let name = format!("{:016x}", hasher.finish());
+    // `gpu-pack` learns in this way which kernels a test will load on a GPU.
+    if let Some(folder) = std::env::var_os("MONOGRAPH_SOURCE_DIR") {
+        std::fs::write(Path::new(&folder).join(&name).with_extension("cu"), source).unwrap();
+    }
+    let path = cache().join(name).with_extension("so");
 
     static LOCKS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let lock = LOCKS.lock().unwrap().entry(path.clone()).or_default().clone();
