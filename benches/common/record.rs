@@ -18,6 +18,13 @@ pub struct Record {
     pub role: Role,
     /// The bytes read and written, where those are the measure of the work.
     pub bytes: Option<usize>,
+    /// The test MAE, where a model was trained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_mae: Option<f64>,
+    /// Marks the line that is written before a turn. A later line replaces it, unless the process
+    /// ends in that turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_running: bool,
     /// The times, or why there are none.
     pub outcome: std::result::Result<Times, String>,
 }

@@ -33,8 +33,16 @@ pub struct Flags {
     pub bench: bool,
 }
 
+impl Flags {
+    #[allow(dead_code, reason = "only the GPU's benchmark looks at cases without a session")]
+    pub fn wants(&self, case: &Case) -> bool {
+        passes(&self.filters, &case.table, &case.name)
+    }
+}
+
 pub struct Session {
-    /// The contenders of ours that have failed, or in a rehearsal all that have.
+    /// The contenders of ours that have failed, or in a rehearsal all that have. It includes those
+    /// of the run that this one resumes.
     failures: usize,
     filters: Vec<String>,
     machine: String,
@@ -67,12 +75,13 @@ impl Session {
             .warm_up_time(duration / 3)
             .measurement_time(duration);
         let (filters, done) = (flags.filters, earlier.iter().map(Record::id).collect());
-        Ok(Self { failures: 0, filters, machine, is_rehearsal, criterion, path, file, done })
+        let is_wanted = |record: &&Record| passes(&filters, &record.table, &record.case);
+        let failures = earlier.iter().filter(is_wanted).filter(|record| is_fatal(record)).count();
+        Ok(Self { failures, filters, machine, is_rehearsal, criterion, path, file, done })
     }
 
     pub fn wants(&self, case: &Case) -> bool {
-        let id = format!("{}/{}", case.table, case.name);
-        self.filters.is_empty() || self.filters.iter().any(|filter| id.contains(filter))
+        passes(&self.filters, &case.table, &case.name)
     }
 
     /// The record of a contender that has started, which stays if the process ends in its turn.
@@ -86,6 +95,8 @@ impl Session {
             contender: contender.to_owned(),
             role,
             bytes: None,
+            test_mae: None,
+            is_running: true,
             outcome: Err("it crashed, or ran out of time".to_owned()),
         }
     }
@@ -106,10 +117,11 @@ impl Session {
         let id = record.id();
         self.write(&record)?;
         record.outcome = turn(self, &id).map_err(|error| error.to_string());
+        record.is_running = false;
         if let Err(cause) = &record.outcome {
             eprintln!("{id} is not timed: {cause}");
-            self.failures += usize::from(record.role == Role::Ours || self.is_rehearsal);
         }
+        self.failures += usize::from(is_fatal(&record));
         self.write(&record)
     }
 
@@ -156,6 +168,16 @@ impl Session {
             .write_all(line.as_bytes())
             .map_err(|source| Error::Io { path: self.path.clone(), source })
     }
+}
+
+fn passes(filters: &[String], table: &str, case: &str) -> bool {
+    let id = format!("{table}/{case}");
+    filters.is_empty() || filters.iter().any(|filter| id.contains(filter))
+}
+
+/// Whether a result makes the whole run fail.
+fn is_fatal(record: &Record) -> bool {
+    record.outcome.is_err() && (record.role == Role::Ours || record.is_rehearsal)
 }
 
 pub fn exit_code(result: Result<()>) -> ExitCode {

@@ -18,8 +18,8 @@ pub trait Machine: Driver + Sized {
 
     fn libraries(&self) -> Result<Box<dyn Libraries + '_>>;
 
-    /// Fills the cache of compiled kernels, on all cores. Failures show when a kernel is loaded.
-    fn precompile(&self, sources: &[&str]);
+    /// Fills the cache of compiled kernels, on all cores.
+    fn precompile(&self, sources: &[&str]) -> Result<()>;
 
     /// A CUDA graph of work that neither allocates nor waits. It is good while the work's memory is.
     fn capture(&self, work: Work<'_>) -> Result<Call<'_>>;
@@ -40,10 +40,11 @@ impl Machine for Emulator {
         Ok(Box::new(HostLibraries(self)))
     }
 
-    fn precompile(&self, _: &[&str]) {}
+    fn precompile(&self, _: &[&str]) -> Result<()> {
+        Ok(())
+    }
 
-    fn capture(&self, work: Work<'_>) -> Result<Call<'_>> {
-        work()?;
+    fn capture(&self, _: Work<'_>) -> Result<Call<'_>> {
         Err(Error::Device("the emulator has none".to_owned()))
     }
 

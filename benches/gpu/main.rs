@@ -1,6 +1,7 @@
 //! Monograph on a GPU, beside cuBLAS and cuSPARSE. See docs/gpu-benchmarks.md.
 
 mod baselines;
+mod collector;
 #[path = "../common/mod.rs"]
 mod common;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
@@ -10,17 +11,19 @@ mod machine;
 #[cfg(feature = "cuda")]
 mod nvidia;
 mod ours;
+mod precompile;
 mod rivals;
+mod runs;
 mod suite;
 mod timing;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use monograph::backend::cpu::Cpu;
 use monograph::backend::cuda::{Cuda, Options};
 use monograph::{Error, Result};
-use rayon::prelude::*;
 
 use self::common::{Case, Flags, Problem, Record, Role, Session, Task};
 use self::emulator::{Emulator, Order};
@@ -30,6 +33,8 @@ use self::timing::Stopwatch;
 
 /// The values of the copy that measures the bandwidth: 512 MB.
 const COPY_LENGTH: usize = 1 << 27;
+#[cfg(not(feature = "cuda"))]
+const NO_CUDA: &str = "this build lacks --features cuda";
 
 /// Times Monograph on a GPU, beside cuBLAS and cuSPARSE
 #[derive(Parser)]
@@ -42,13 +47,27 @@ struct Args {
     /// Leaves out the baselines, as for a profiler
     #[arg(long)]
     ours_only: bool,
+    /// Only writes the kernels that the cases load on an H100 into a folder, as source
+    #[arg(long, value_name = "DIR")]
+    sources: Option<PathBuf>,
+    /// Only compiles these sources for an H100, into the kernel cache
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "sources")]
+    compile: Vec<PathBuf>,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let result =
-        if args.rehearse { run(Emulator::new(Order::Forward), args) } else { run_on_gpu(args) };
-    common::exit_code(result)
+    common::exit_code(if let Some(folder) = &args.sources {
+        let mut cases = [suite::experiment_cases(), suite::cases()].concat();
+        cases.retain(|case| args.flags.wants(case));
+        precompile::write_sources(&cases, folder)
+    } else if !args.compile.is_empty() {
+        precompile::compile_files(&args.compile)
+    } else if args.rehearse {
+        run(Emulator::new(Order::Forward), args)
+    } else {
+        run_on_gpu(args)
+    })
 }
 
 /// `cargo bench` and `cargo test --benches` go on without a GPU.
@@ -59,7 +78,7 @@ fn run_on_gpu(args: Args) -> Result<()> {
         Err(error) => error.to_string(),
     };
     #[cfg(not(feature = "cuda"))]
-    let cause = (args, "this build lacks --features cuda".to_owned()).1;
+    let cause = (args, NO_CUDA.to_owned()).1;
     if std::env::var_os("MONOGRAPH_REQUIRE_GPU").is_some() {
         return Err(Error::Device(cause));
     }
@@ -68,8 +87,8 @@ fn run_on_gpu(args: Args) -> Result<()> {
 }
 
 fn run<M: Machine>(machine: M, args: Args) -> Result<()> {
-    let (name, target) = (machine.properties().name.clone(), machine.properties().target);
-    let mut session = Session::new("gpu", args.flags, name, args.rehearse)?;
+    let properties = machine.properties().clone();
+    let mut session = Session::new("gpu", args.flags, properties.name.clone(), args.rehearse)?;
     let (cpu, mut cuda) = (Cpu::new(None)?, Cuda::new(machine, Options::default())?);
     if !args.ours_only {
         copy(cuda.driver(), &mut session, if args.rehearse { 1000 } else { COPY_LENGTH })?;
@@ -77,21 +96,17 @@ fn run<M: Machine>(machine: M, args: Args) -> Result<()> {
 
     let mut cases = if args.rehearse { suite::rehearsal_cases() } else { suite::cases() };
     cases.retain(|case| session.wants(case));
-    let turns = cases.par_iter().map(|case| suite::turns(case, target, args.rehearse));
-    let mut turns = turns.collect::<Result<Vec<_>>>()?;
-    for turns in &mut turns {
-        turns.retain(|turn| {
-            !(session.has_run(&entry(&session, turn)) || args.ours_only && turn.family.is_some())
-        });
+    let tunings = if args.rehearse { 2 } else { usize::MAX };
+    let turns = suite::all_turns(&cases, &properties, tunings, |turn| {
+        !(session.has_run(&entry(&session, turn)) || args.ours_only && turn.family.is_some())
+    });
+    // The turn that loads such a kernel fails in its own time.
+    if let Err(error) = cuda.driver().precompile(&suite::sources(&turns)) {
+        eprintln!("A kernel does not compile: {error}");
     }
-    let mut sources: Vec<_> =
-        turns.iter().flatten().filter_map(|turn| turn.source.as_deref()).collect();
-    sources.sort_unstable();
-    sources.dedup();
-    cuda.driver().precompile(&sources);
 
     for (case, turns) in cases.iter().zip(&turns).filter(|(_, turns)| !turns.is_empty()) {
-        let problem = Problem::new(case, &cpu)?;
+        let problem = Problem::new(case, &cpu);
         turns.iter().try_for_each(|turn| take(turn, &problem, &mut cuda, &mut session))?;
     }
     session.finish()
@@ -106,13 +121,15 @@ fn entry(session: &Session, turn: &Turn) -> Record {
 
 fn take<M: Machine>(
     turn: &Turn,
-    problem: &Problem,
+    problem: &Result<Problem>,
     cuda: &mut Cuda<M>,
     session: &mut Session,
 ) -> Result<()> {
     cuda.options = turn.options;
     let machine = cuda.driver();
-    session.run(Record { bytes: problem.bytes(), ..entry(session, turn) }, |session, id| {
+    let bytes = problem.as_ref().ok().and_then(Problem::bytes);
+    session.run(Record { bytes, ..entry(session, turn) }, |session, id| {
+        let problem = problem.as_ref().map_err(|error| Error::Invalid(error.to_string()))?;
         let stopwatch = Stopwatch { machine, session, id };
         match turn.family {
             Some(family) => rivals::measure(family, turn.options.precision, problem, stopwatch),

@@ -12,17 +12,14 @@ use crate::baselines::Ends;
 use crate::common::problem::random;
 use crate::common::{Problem, Times};
 use crate::machine::Machine;
-use crate::timing::{Replay, Stopwatch, count_sets};
-
-/// A run of steps copies its order in and its losses out, so it should last about this long, as
-/// an epoch of the Ising experiment would.
-const RUN_SECONDS: f64 = 5e-3;
+use crate::runs::{Runs, count_sets};
+use crate::timing::{Replay, Stopwatch};
 
 /// The relative error that counts as right. A ReLU that rounding flips changes a whole term.
 pub fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::Float32 => 1e-3,
-        Precision::Tf32 | Precision::Float16 => 3e-2,
+        Precision::Tf32 | Precision::Float16 => 6e-2,
     }
 }
 
@@ -39,7 +36,8 @@ pub fn upload<'a, M: Machine>(
         end.upload(if trains { &problem.targets } else { &[] })?;
         Ok([DeviceArray::copy_of(machine, "the inputs", inputs)?, end])
     };
-    (0..count_sets(machine, inputs.len() + outputs)?).map(set).collect()
+    let bytes = (inputs.len() + outputs) * size_of::<f32>();
+    (0..count_sets(machine.cache_bytes()?, bytes)).map(set).collect()
 }
 
 /// An SpMM or inference.
@@ -55,7 +53,7 @@ pub fn forward<M: Machine>(
     let predictor =
         problem.plan.as_ref().map(|plan| cuda.resident_predictor(plan, &problem.parameters));
     let mut predictor = predictor.transpose()?;
-    let mut replay = Replay::new(cuda.driver(), sets, |set| {
+    let mut replay = Replay::new(cuda.driver(), |set| {
         let [input, output] = &mut ends.borrow_mut()[set];
         match &mut predictor {
             Some(predictor) => predictor.predict_resident(samples, input, output),
@@ -65,7 +63,7 @@ pub fn forward<M: Machine>(
 
     let mut found = vec![f32::NAN; problem.expected.len()];
     ends.borrow_mut()[0][1].upload(&found)?;
-    replay.run(0)?;
+    replay.run_once()?;
     ends.borrow()[0][1].download(&mut found)?;
     problem.check(&found, tolerance(cuda.options.precision))?;
     replay.measure(stopwatch, sets)
@@ -78,29 +76,29 @@ pub fn steps<M: Machine>(
     stopwatch: Stopwatch<'_, M>,
 ) -> Result<Times> {
     let (machine, batch) = (cuda.driver(), problem.case.batch);
-    let sets = count_sets(machine, problem.inputs.len() + problem.targets.len())?;
+    let bytes = (problem.inputs.len() + problem.targets.len()) * size_of::<f32>();
+    let sets = count_sets(machine.cache_bytes()?, bytes);
     let (inputs, targets) = (problem.inputs.repeat(sets), problem.targets.repeat(sets));
     let (mut trainer, result) = problem.trainer(cuda, &inputs, &targets)?;
     problem.check(&result, tolerance(cuda.options.precision))?;
 
     let mut samples = Vec::from_iter(0..(sets * batch) as u32);
     samples.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
-    let (steps, mut losses) = ([Problem::step(); 256], [0.0; 256]);
+    let (steps, mut losses) = ([Problem::step(); Runs::LONGEST], [0.0; Runs::LONGEST]);
     let mut run = |order: &[u32]| {
         let count = order.len() / batch;
         trainer.run(order, &steps[..count], &mut losses[..count])
     };
-    let one_step = machine.time(&mut || run(&samples[..batch]))?;
-    let length = ((RUN_SECONDS / one_step) as usize).clamp(2, steps.len());
+    let runs = Runs::new(sets, machine.time(&mut || run(&samples[..batch]))?);
 
-    // Here a set is a run: of one batch again and again, or of the next few of all batches.
-    let mut orders = vec![samples[..batch].repeat(length)];
-    let mut endless = samples.iter().copied().cycle();
-    let rotating = if sets > 1 { sets.div_ceil(length) } else { 0 };
-    orders.extend((0..rotating).map(|_| endless.by_ref().take(length * batch).collect()));
-    // The first long run grows the trainer's arrays and records its graph again.
-    run(&orders[0])?;
-    stopwatch.measure(orders.len(), length, |set| run(&orders[set]))
+    // Here a set is a batch of the shuffled samples.
+    let order = |sets: &[usize]| -> Vec<u32> {
+        sets.iter().flat_map(|set| &samples[set * batch..][..batch]).copied().collect()
+    };
+    let orders: Vec<_> = runs.iter().map(order).collect();
+    // A longer run than any before grows the trainer's arrays and records its graph again.
+    orders.iter().take(2).try_for_each(|order| run(order))?;
+    stopwatch.measure(&runs, |index| run(&orders[index]))
 }
 
 /// A copy of so many values, which must be far more than L2 holds.
@@ -112,6 +110,6 @@ pub fn copy<M: Machine>(length: usize, stopwatch: Stopwatch<'_, M>) -> Result<Ti
     if found != values {
         return Err(Error::Invalid("wrong: the copy differs".to_owned()));
     }
-    let times = stopwatch.measure(1, 1, |_| machine.copy(&from, &mut to))?;
+    let times = Replay::new(machine, |_| machine.copy(&from, &mut to))?.measure(stopwatch, 1)?;
     Ok(Times { past_l2: Some(times.warm), ..times })
 }

@@ -9,9 +9,6 @@ use crate::machine::Machine;
 use crate::ours::{tolerance, upload};
 use crate::timing::{Replay, Stopwatch};
 
-/// The runs by which forms are compared.
-const TRIAL_RUNS: usize = 3;
-
 struct Rival<'a, M: Machine> {
     machine: &'a M,
     baselines: Baselines<'a, M>,
@@ -44,7 +41,7 @@ pub fn measure<M: Machine>(
     };
     let (form, mut notes) = rival.search()?;
     let chain = rival.baselines.chain(form, rival.job, &rival.ends)?;
-    let times = rival.checked(&chain, rival.ends.len())?.measure(stopwatch, rival.ends.len())?;
+    let times = rival.checked(&chain)?.measure(stopwatch, rival.ends.len())?;
     notes.splice(..0, [form.to_string(), times.note]);
     notes.retain(|note| !note.is_empty());
     Ok(Times { note: notes.join("; "), ..times })
@@ -77,15 +74,14 @@ impl<M: Machine> Rival<'_, M> {
 
     fn trial(&self, form: Form) -> Result<f64> {
         let chain = self.baselines.chain(form, self.job, &self.ends[..1])?;
-        let mut replay = self.checked(&chain, 1)?;
-        self.machine.time(&mut || (0..TRIAL_RUNS).try_for_each(|_| replay.run(0)))
+        self.checked(&chain)?.estimate()
     }
 
-    /// Checks the very graph that is then timed.
-    fn checked<'b>(&'b self, chain: &'b Chain<'_, M>, sets: usize) -> Result<Replay<'b>> {
-        let mut replay = Replay::new(self.machine, sets, |set| chain.run(set))?;
+    /// Checks the calls as they are then timed: from a CUDA graph.
+    fn checked<'b>(&'b self, chain: &'b Chain<'_, M>) -> Result<Replay<'b, M>> {
+        let mut replay = Replay::new(self.machine, |set| chain.run(set))?;
         chain.restart()?;
-        replay.run(0)?;
+        replay.run_once()?;
         let found = if self.job.step.is_some() {
             chain.trained().map(|(loss, state)| step_result(loss, state))?
         } else {

@@ -1,13 +1,18 @@
 //! The cases, most important first, and who takes a turn in each.
 
-use monograph::Result;
-use monograph::backend::cuda::codegen::Target;
-use monograph::backend::cuda::codegen::fused::{Fused, Pass};
-use monograph::backend::cuda::{Options, Path, Precision, Tuning};
+use std::collections::HashSet;
+
+use monograph::backend::cuda::{Options, Path, Precision, Properties, Tuning};
+use monograph::ising::Experiment;
+use monograph::{Error, Graph, Plan};
+use rayon::prelude::*;
 
 use crate::baselines::{Family, is_supported};
+use crate::collector;
 use crate::common::{Case, Task, W1, gcn_stack, workloads};
 
+const PRECISIONS: [Precision; 2] = [Precision::Float32, Precision::Tf32];
+const EXPERIMENT: &str = "Experiment";
 const TUNING: &str = "Tuning";
 const SMALL: &str = "torus:8x8";
 const SIDES: [usize; 6] = [8, 16, 32, 64, 256, 1000];
@@ -23,14 +28,18 @@ pub struct Turn {
     pub options: Options,
     /// `None` is Monograph.
     pub family: Option<Family>,
-    /// Of its fused kernel.
-    pub source: Option<String>,
+    /// Of the kernels that it loads.
+    pub sources: Vec<String>,
 }
 
 pub fn cases() -> Vec<Case> {
     let mut cases = Vec::from(workloads("Workloads, step", Task::Step));
     let [w1, _, w3] = workloads("Workloads, SpMM", |_| Task::Spmm);
     cases.extend([w1, w3].map(|case| Case { channels: 32, ..case }));
+    cases.extend([(1 << 16, 16), (1_000_000, 1)].map(|(nodes, batch)| {
+        let graph = format!("power-law:{nodes}");
+        Case::new("Workloads, SpMM", &graph, Task::Spmm, &graph, [batch, 32])
+    }));
     cases.extend(workloads("Workloads, inference", Task::Inference));
 
     let step = Task::Step(W1.to_owned());
@@ -58,10 +67,16 @@ pub fn cases() -> Vec<Case> {
     cases
 }
 
+/// What `monograph train` runs by default. These are only compiled ahead: the command times itself.
+pub fn experiment_cases() -> Vec<Case> {
+    let case = |task| Case::new(EXPERIMENT, "Ising", task, Experiment::LATTICE, [6300, 1]);
+    [Task::Step, Task::Inference].map(|task| case(task("resgcn".to_owned()))).into()
+}
+
 /// A case of each kind, at a size that the emulator runs in a second.
 pub fn rehearsal_cases() -> Vec<Case> {
     let is_kept = |case: &Case| match case.table.as_str() {
-        "Workloads, step" | "Workloads, SpMM" => true,
+        "Workloads, step" | "Workloads, SpMM" => case.name.starts_with('W'),
         table if table.starts_with("Sweep: SpMM") => {
             ["1", "64", "256"].contains(&case.name.as_str())
         }
@@ -72,62 +87,94 @@ pub fn rehearsal_cases() -> Vec<Case> {
     cases().into_iter().filter(is_kept).map(shrink).collect()
 }
 
-pub fn turns(case: &Case, target: Target, is_rehearsal: bool) -> Result<Vec<Turn>> {
-    let graph = case.build_graph()?;
-    let turn =
-        |name, options, family| Turn { case: case.clone(), name, options, family, source: None };
-    let families = Family::ALL
-        .into_iter()
-        .filter(|family| !family.is_dense() || graph.nodes() <= MAX_DENSE_NODES);
-    let baselines =
-        |options| families.clone().map(move |family| turn(family.name(), options, Some(family)));
-    let (Some(plan), Task::Step(model) | Task::Inference(model)) =
-        (case.build_plan(&graph)?, &case.task)
-    else {
-        let options = Options::default();
-        return Ok([turn("Monograph", options, None)]
-            .into_iter()
-            .chain(baselines(options))
-            .collect());
-    };
+/// For each case, the turns that are wanted. A sweep of tunings takes only the first so many.
+pub fn all_turns(
+    cases: &[Case],
+    properties: &Properties,
+    most_tunings: usize,
+    is_wanted: impl Fn(&Turn) -> bool,
+) -> Vec<Vec<Turn>> {
+    let of_case = |case| turns(case, properties, most_tunings);
+    let mut all: Vec<_> = cases.par_iter().map(of_case).collect();
+    all.iter_mut().for_each(|turns| turns.retain(&is_wanted));
+    all
+}
 
-    let pass = if case.trains() { Pass::Training } else { Pass::Inference };
+/// Each source once, in the order of the turns.
+pub fn sources(turns: &[Vec<Turn>]) -> Vec<&str> {
+    let (all, mut seen) = (turns.iter().flatten().flat_map(|turn| &turn.sources), HashSet::new());
+    all.map(String::as_str).filter(|&source| seen.insert(source)).collect()
+}
+
+fn turns(case: &Case, properties: &Properties, most_tunings: usize) -> Vec<Turn> {
+    let graph = case.build_graph().expect("the suite's graphs are well formed");
+    let Some(plan) = case.build_plan(&graph).expect("the suite's models suit their graphs") else {
+        let (case, options) = (case.clone(), Options::default());
+        let ours = Turn { case, name: "Monograph", options, family: None, sources: Vec::new() };
+        let baselines = baselines(&ours.case, &graph, options, properties);
+        return [ours].into_iter().chain(baselines).collect();
+    };
     let mut turns = Vec::new();
-    for precision in [Precision::Float32, Precision::Tf32] {
+    for precision in PRECISIONS {
         let options = |path, tuning| Options { precision, path, tuning, ..Options::default() };
-        let fused = |tuning| {
-            let source = Fused::new(&plan, pass, target, precision, tuning).ok()?.source;
-            Some(Turn { source: Some(source), ..turn("fused", options(Path::Fused, tuning), None) })
-        };
+        let ours = |path, tuning| ours(case, &plan, options(path, tuning), properties);
         if case.table == TUNING {
             let table = format!("{TUNING}: {}, {precision}", case.name);
             let placed = |turn: Turn| {
                 let name = describe(turn.options.tuning);
                 Turn { case: Case { table: table.clone(), name, ..turn.case }, ..turn }
             };
-            let count = if is_rehearsal { 2 } else { usize::MAX };
-            turns.extend(tunings().filter_map(fused).map(placed).take(count));
-            continue;
-        }
-        let unfused = options(Path::OpByOp, Tuning::default());
-        turns.extend(fused(Tuning::default()).into_iter().chain([turn("op by op", unfused, None)]));
-        if is_supported(&model.parse()?) {
-            turns.extend(baselines(unfused));
+            // Several tunings may give one kernel.
+            let mut seen = HashSet::new();
+            let tuned = tunings().filter_map(|tuning| ours(Path::Fused, tuning));
+            let distinct = tuned.filter(|turn| seen.insert(turn.sources.clone()));
+            turns.extend(distinct.map(placed).take(most_tunings));
+        } else if case.table == EXPERIMENT {
+            turns.extend(ours(Path::Auto, Tuning::default()));
+        } else {
+            let paths = [Path::Fused, Path::OpByOp].into_iter();
+            turns.extend(paths.filter_map(|path| ours(path, Tuning::default())));
+            let (Task::Step(model) | Task::Inference(model)) = &case.task else { continue };
+            if model.parse().is_ok_and(|model| is_supported(&model)) {
+                let options = options(Path::Auto, Tuning::default());
+                turns.extend(baselines(case, &graph, options, properties));
+            }
         }
     }
-    Ok(turns)
+    turns
 }
 
-/// The generator's own choice, and then the grid.
+/// `None` if the plan cannot be fused. Any other failure comes again in the turn, as its result.
+fn ours(case: &Case, plan: &Plan, options: Options, properties: &Properties) -> Option<Turn> {
+    let sources = match collector::of_model(properties, options, case, plan) {
+        Err(Error::Invalid(_)) if options.path == Path::Fused => return None,
+        result => result.unwrap_or_default(),
+    };
+    let name = if options.path == Path::OpByOp { "op by op" } else { "fused" };
+    Some(Turn { case: case.clone(), name, options, family: None, sources })
+}
+
+fn baselines(case: &Case, graph: &Graph, options: Options, properties: &Properties) -> Vec<Turn> {
+    let sources = collector::of_baselines(properties).unwrap_or_default();
+    let turn = |family: Family| {
+        let (case, sources) = (case.clone(), sources.clone());
+        Turn { case, name: family.name(), options, family: Some(family), sources }
+    };
+    let fits = |family: &Family| !family.is_dense() || graph.nodes() <= MAX_DENSE_NODES;
+    Family::ALL.into_iter().filter(fits).map(turn).collect()
+}
+
+/// The generator's own choice, then each block with its choice of register tiles, then the rest.
+/// Two blocks of 256 threads, or one of 512, put 16 warps on a multiprocessor.
 fn tunings() -> impl Iterator<Item = Tuning> {
-    let blocks = [1, 2, 4, 8]
-        .into_iter()
-        .flat_map(|samples| [64, 128, 256].map(|threads| (samples, threads)));
-    let grid = blocks.flat_map(|(samples, threads)| {
-        [None, Some((4, 4)), Some((8, 4)), Some((8, 8))].map(|register_tile| Tuning {
-            samples: Some(samples),
-            threads: Some(threads),
-            register_tile,
+    let tiles = [None, Some((4, 4)), Some((8, 4)), Some((8, 8))].into_iter();
+    let grid = tiles.flat_map(|register_tile| {
+        [1, 2, 4, 8].into_iter().flat_map(move |samples| {
+            [64, 128, 256, 512].map(|threads| Tuning {
+                samples: Some(samples),
+                threads: Some(threads),
+                register_tile,
+            })
         })
     });
     [Tuning::default()].into_iter().chain(grid)

@@ -1,54 +1,65 @@
 //! Times a contender on the device, warm and past L2.
-//!
-//! A contender works on one of several equal sets of arrays. Set 0, again and again, gives the warm
-//! figure. The others, in turn, hold three times as much as L2, so each is gone from it when its
-//! turn comes again. Unlike a flush between runs, that also charges for writing results back.
+
+use std::ops::Range;
 
 use monograph::Result;
 
 use crate::baselines::library::Call;
 use crate::common::{Session, Times};
 use crate::machine::Machine;
+use crate::runs::Runs;
 
-/// A case that would need more sets than this has no figure past L2.
-const MAX_SETS: usize = 128;
-
-/// How many sets of so many values there should be, set 0 included.
-pub fn count_sets(machine: &impl Machine, values: usize) -> Result<usize> {
-    let rotating = (3 * machine.cache_bytes()?).div_ceil(values * size_of::<f32>()).max(2);
-    Ok(if rotating <= MAX_SETS { 1 + rotating } else { 1 })
-}
-
-/// Work on each set, as CUDA graphs if it can be captured.
-pub struct Replay<'a> {
-    /// Dropped before the work, whose memory they refer to.
-    graphs: Result<Vec<Call<'a>>>,
+/// Work on any set of arrays. Each run of it is one CUDA graph, if it can be captured.
+pub struct Replay<'a, M> {
+    machine: &'a M,
     work: Box<dyn FnMut(usize) -> Result<()> + 'a>,
 }
 
-impl<'a> Replay<'a> {
-    pub fn new(
-        machine: &'a impl Machine,
-        sets: usize,
-        mut work: impl FnMut(usize) -> Result<()> + 'a,
-    ) -> Result<Self> {
+impl<'a, M: Machine> Replay<'a, M> {
+    pub fn new(machine: &'a M, mut work: impl FnMut(usize) -> Result<()> + 'a) -> Result<Self> {
         // A first run loads kernels and allocates, which a capture cannot.
         machine.time(&mut || work(0))?;
-        let graphs = (0..sets).map(|set| machine.capture(&mut || work(set))).collect();
-        Ok(Self { graphs, work: Box::new(work) })
+        Ok(Self { machine, work: Box::new(work) })
     }
 
-    pub fn run(&mut self, set: usize) -> Result<()> {
-        match &self.graphs {
-            Ok(graphs) => graphs[set](),
-            Err(_) => (self.work)(set),
-        }
+    /// Does the work once on set 0, and gives its seconds.
+    pub fn run_once(&mut self) -> Result<f64> {
+        let graph = self.capture(&[0]);
+        self.machine.time(&mut || self.start(graph.as_ref().ok(), &[0]))
     }
 
-    pub fn measure(mut self, stopwatch: Stopwatch<'_, impl Machine>, sets: usize) -> Result<Times> {
-        let note = self.graphs.as_ref().err().map(|cause| format!("no CUDA graph: {cause}"));
-        let times = stopwatch.measure(sets, 1, |set| self.run(set))?;
+    /// The warm seconds of one operation from a single run, which is enough to choose among forms.
+    pub fn estimate(mut self) -> Result<f64> {
+        let runs = Runs::new(1, self.run_once()?);
+        let warm = runs.iter().next().expect("there is a warm run");
+        let graph = self.capture(warm);
+        // A graph's first launch also uploads it.
+        self.start(graph.as_ref().ok(), warm)?;
+        let seconds = self.machine.time(&mut || self.start(graph.as_ref().ok(), warm))?;
+        Ok(seconds / warm.len() as f64)
+    }
+
+    pub fn measure(mut self, stopwatch: Stopwatch<'_, M>, sets: usize) -> Result<Times> {
+        let runs = Runs::new(sets, self.run_once()?);
+        let sets: Vec<_> = runs.iter().collect();
+        let graphs: Result<Vec<_>> = sets.iter().map(|sets| self.capture(sets)).collect();
+        let note = graphs.as_ref().err().map(|cause| format!("no CUDA graph: {cause}"));
+        let graphs = graphs.unwrap_or_default();
+        graphs.iter().try_for_each(|graph| graph())?;
+        let times = stopwatch.measure(&runs, |run| self.start(graphs.get(run), sets[run]))?;
         Ok(Times { note: note.unwrap_or_default(), ..times })
+    }
+
+    /// The result must not outlive `self`, which holds the work's memory.
+    fn capture(&mut self, sets: &[usize]) -> Result<Call<'a>> {
+        self.machine.capture(&mut || self.start(None, sets))
+    }
+
+    fn start(&mut self, graph: Option<&Call<'_>>, sets: &[usize]) -> Result<()> {
+        match graph {
+            Some(graph) => graph(),
+            None => sets.iter().try_for_each(|&set| (self.work)(set)),
+        }
     }
 }
 
@@ -59,24 +70,25 @@ pub struct Stopwatch<'a, M> {
 }
 
 impl<M: Machine> Stopwatch<'_, M> {
-    /// Each call of `run` starts so many operations on a set.
-    pub fn measure(
-        self,
-        sets: usize,
-        operations: usize,
-        mut run: impl FnMut(usize) -> Result<()>,
-    ) -> Result<Times> {
-        let mut median = |name: &str, sets: std::ops::Range<usize>| {
-            let mut sets = sets.cycle();
+    /// `start` starts the run with an index.
+    pub fn measure(self, runs: &Runs, mut start: impl FnMut(usize) -> Result<()>) -> Result<Times> {
+        let lengths: Vec<_> = runs.iter().map(<[_]>::len).collect();
+        let mut median = |name: &str, runs: Range<usize>| {
+            let mut runs = runs.cycle();
             self.session.median(&format!("{}/{name}", self.id), |count| {
-                let calls = (count as usize).div_ceil(operations);
-                let seconds =
-                    self.machine.time(&mut || sets.by_ref().take(calls).try_for_each(&mut run))?;
-                Ok(seconds / (calls * operations) as f64)
+                let mut operations = 0;
+                let seconds = self.machine.time(&mut || {
+                    while operations < count as usize {
+                        let run = runs.next().expect("the runs come round again");
+                        operations += start(run).map(|()| lengths[run])?;
+                    }
+                    Ok(())
+                })?;
+                Ok(seconds / operations as f64)
             })
         };
         let warm = median("warm", 0..1)?;
-        let past_l2 = (sets > 1).then(|| median("past L2", 1..sets)).transpose()?;
-        Ok(Times { warm, past_l2, note: String::new() })
+        let past_l2 = (lengths.len() > 1).then(|| median("past L2", 1..lengths.len()));
+        Ok(Times { warm, past_l2: past_l2.transpose()?, note: String::new() })
     }
 }

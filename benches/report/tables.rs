@@ -83,6 +83,7 @@ pub fn table(records: &[&Record], is_rehearsal: bool) -> String {
     columns.push(column("GB/s", &rows, |row| {
         bytes_per_second(row.0[0]).map(|rate| significant(rate / 1e9))
     }));
+    columns.push(column("Test MAE", &rows, |row| row.0[0].test_mae.map(significant)));
     let columns: Vec<_> = columns.into_iter().flatten().collect();
 
     let has_two =

@@ -5,32 +5,34 @@ use monograph::text::significant;
 use crate::record::Record;
 use crate::tables::{Row, bytes_per_second, markdown, seconds};
 
+const EXPERIMENT: &str = "Experiment";
 const STEP: &str = "Workloads, step";
 const SPMM: &str = "Workloads, SpMM";
 const COPY: &str = "Workloads, copy";
 
-/// The contenders that a claim of "best" needs, by the start of their names.
-const SPARSE: &[&str] = &["cuSPARSE strided", "node-major cuSPARSE", "PyTorch"];
-const ALL: &[&str] = &[
-    "gemmStridedBatched",
-    "cuSPARSE strided",
-    "node-major cuSPARSE",
-    "node-major dense",
-    "PyTorch",
-];
+/// The contenders that a claim needs, by the start of their names.
+const PUBLISHED: &str = "gemmStridedBatched";
+const STRIDED: &str = "cuSPARSE strided";
+const NODE_MAJOR: &str = "node-major cuSPARSE";
+const CUSPARSE: &[&str] = &[STRIDED, NODE_MAJOR];
+const PYTORCH: &[&str] = &["PyTorch eager", "PyTorch compiled"];
+const SPARSE: &[&str] = &[STRIDED, NODE_MAJOR, PYTORCH[0], PYTORCH[1]];
+const ALL: &[&str] = &[PUBLISHED, STRIDED, NODE_MAJOR, "node-major dense", PYTORCH[0], PYTORCH[1]];
 
 enum Goal {
     /// The least speed-up over the fastest of these.
     Over(f64, &'static str, &'static [&'static str]),
     Milliseconds(f64),
     ShareOfCopy(f64),
+    TestError(f64),
 }
 
 /// Empty unless the results are a GPU benchmark's.
 pub fn table(records: &[Record], is_rehearsal: bool) -> String {
-    let Some(copy) = records.iter().find(|record| record.table == COPY) else {
+    if !records.iter().any(|record| [COPY, EXPERIMENT].contains(&record.table.as_str())) {
         return String::new();
-    };
+    }
+    let copy = records.iter().find(|record| record.table == COPY);
     let mut lines = vec![["Case", "Target", "Measured", "Result"].map(String::from).to_vec()];
     for (table, case, precision, goal) in goals() {
         let is_here = |record: &&Record| {
@@ -50,21 +52,24 @@ pub fn table(records: &[Record], is_rehearsal: bool) -> String {
 }
 
 fn goals() -> Vec<(&'static str, &'static str, &'static str, Goal)> {
-    let mut goals = Vec::new();
-    for (precision, milliseconds) in [("float32", 0.25), ("tf32", 0.12)] {
+    let mut goals = vec![(EXPERIMENT, "Ising", "float16", Goal::TestError(0.25))];
+    for (precision, milliseconds) in [("float32", 0.18), ("tf32", 0.10), ("float16", 0.05)] {
         let steps = [
-            ("W1", Goal::Over(5.0, "gemmStridedBatched", &["gemmStridedBatched"])),
-            ("W1", Goal::Over(3.0, "the best baseline", ALL)),
             ("W1", Goal::Milliseconds(milliseconds)),
-            ("W2", Goal::Over(3.0, "the best PyTorch", &["PyTorch eager", "PyTorch compiled"])),
-            ("W3", Goal::Over(2.0, "the best baseline", SPARSE)),
+            ("W1", Goal::Over(5.0, PUBLISHED, &[PUBLISHED])),
+            ("W1", Goal::Over(3.0, "the best baseline", ALL)),
+            ("W2", Goal::Over(3.0, "the best PyTorch", PYTORCH)),
+            ("W3", Goal::Milliseconds(0.55)),
+            ("W3", Goal::Over(3.0, "the best baseline", SPARSE)),
         ];
         goals.extend(steps.map(|(case, goal)| (STEP, case, precision, goal)));
     }
     for case in ["W1", "W3"] {
-        let both =
-            [Goal::ShareOfCopy(0.8), Goal::Over(2.0, "cuSPARSE strided", &["cuSPARSE strided"])];
+        let both = [Goal::ShareOfCopy(0.8), Goal::Over(2.0, STRIDED, &[STRIDED])];
         goals.extend(both.map(|goal| (SPMM, case, "", goal)));
+    }
+    for case in ["power-law:65536", "power-law:1000000"] {
+        goals.push((SPMM, case, "", Goal::Over(1.0, "the best cuSPARSE", CUSPARSE)));
     }
     goals
 }
@@ -75,11 +80,12 @@ impl Goal {
             Self::Over(ratio, whom, _) => format!("≥ {ratio}× {whom}"),
             Self::Milliseconds(most) => format!("≤ {most} ms"),
             Self::ShareOfCopy(share) => format!("≥ {}% of a copy", 100.0 * share),
+            Self::TestError(most) => format!("test MAE ≤ {most}"),
         }
     }
 
     /// The figure, and whether it is good enough.
-    fn judge(&self, row: &Row<'_>, copy: &Record) -> Option<(String, bool)> {
+    fn judge(&self, row: &Row<'_>, copy: Option<&Record>) -> Option<(String, bool)> {
         Some(match *self {
             Self::Over(least, _, names) => {
                 let ratio = row.speed_up(|record| {
@@ -92,8 +98,12 @@ impl Goal {
                 (format!("{} ms", significant(milliseconds)), milliseconds <= most)
             }
             Self::ShareOfCopy(least) => {
-                let share = bytes_per_second(row.ours()?)? / bytes_per_second(copy)?;
+                let share = bytes_per_second(row.ours()?)? / bytes_per_second(copy?)?;
                 (format!("{:.0}%", 100.0 * share), share >= least)
+            }
+            Self::TestError(most) => {
+                let error = row.ours()?.test_mae?;
+                (significant(error), error <= most)
             }
         })
     }
@@ -105,7 +115,10 @@ impl Goal {
             row.baselines()
                 .any(|record| record.contender.starts_with(name) && record.outcome.is_ok())
         };
-        let missing: Vec<_> = names.iter().copied().filter(|name| !is_timed(name)).collect();
+        // cuSPARSE documents float16 for CSR_ALG3 alone, which takes no batches.
+        let is_due = |name: &&str| *name != STRIDED || row.0[0].precision != "float16";
+        let missing = names.iter().copied().filter(is_due).filter(|name| !is_timed(name));
+        let missing: Vec<_> = missing.collect();
         (!missing.is_empty()).then(|| format!("open: {} not timed", missing.join(", ")))
     }
 }
@@ -127,6 +140,8 @@ mod tests {
             contender: contender.to_owned(),
             role,
             bytes: Some(1000),
+            test_mae: None,
+            is_running: false,
             outcome: milliseconds.map(times).ok_or("wrong".to_owned()),
         }
     }
@@ -143,17 +158,33 @@ mod tests {
             record(STEP, "cuSPARSE strided", Role::Baseline, Some(1.5)),
             record(STEP, "node-major cuSPARSE", Role::Baseline, None),
             record(STEP, "node-major dense", Role::Baseline, Some(1.2)),
+            record(STEP, "PyTorch eager, csr", Role::Baseline, Some(2.0)),
         ];
         let text = table(&records, false);
         for line in [
             "≥ 5× gemmStridedBatched | 6.00× | **met**",
-            "≥ 3× the best baseline | 4.00× | open: node-major cuSPARSE, PyTorch not timed",
-            "≤ 0.25 ms | 0.300 ms | **not met**",
+            "≥ 3× the best baseline | 4.00× | open: node-major cuSPARSE, PyTorch compiled not",
+            "≤ 0.18 ms | 0.300 ms | **not met**",
             "W1 SpMM | ≥ 80% of a copy | 90% | **met**",
             "W1 SpMM | ≥ 2× cuSPARSE strided | – | not measured",
         ] {
             assert!(text.contains(line), "{line} is not in\n{text}");
         }
         assert!(!table(&records, true).contains("met*"));
+    }
+
+    #[test]
+    fn the_experiment_is_judged_by_its_error() {
+        for (error, result) in [(0.2, "**met**"), (0.3, "**not met**"), (f64::NAN, "**not met**")] {
+            let run = Record {
+                case: "Ising".to_owned(),
+                precision: "float16".to_owned(),
+                test_mae: Some(error),
+                ..record(EXPERIMENT, "Monograph", Role::Ours, Some(0.1))
+            };
+            let text = table(&[run], false);
+            let line = text.lines().find(|line| line.contains("test MAE")).unwrap();
+            assert!(line.ends_with(&format!("| {result} |")), "{line}");
+        }
     }
 }

@@ -2,6 +2,9 @@
 
 #[path = "../../benches/gpu/baselines/mod.rs"]
 mod chains;
+#[allow(dead_code, reason = "it is here for its tests, which the benchmark cannot run")]
+#[path = "../../benches/gpu/runs.rs"]
+mod runs;
 
 use chains::{Baselines, Family, Form, HostLibraries, Job, is_supported};
 use monograph::backend::cpu::Cpu;

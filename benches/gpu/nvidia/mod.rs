@@ -7,9 +7,8 @@ mod sparse;
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr;
 
-use monograph::backend::cuda::{Compiler, DeviceArray, Driver, Gpu};
+use monograph::backend::cuda::{DeviceArray, Driver, Gpu};
 use monograph::{Error, Result};
-use rayon::prelude::*;
 
 use self::blas::Blas;
 use self::sparse::SparseLibrary;
@@ -47,10 +46,8 @@ impl Machine for Gpu {
         Ok(Box::new(Nvidia { blas: Blas::new(self), sparse: SparseLibrary::new(self) }))
     }
 
-    fn precompile(&self, sources: &[&str]) {
-        if let Ok(compiler) = Compiler::new(self.properties().target) {
-            sources.par_iter().for_each(|source| drop(compiler.compile(source)));
-        }
+    fn precompile(&self, sources: &[&str]) -> Result<()> {
+        crate::precompile::compile(self.properties().target, sources)
     }
 
     fn capture(&self, work: Work<'_>) -> Result<Call<'_>> {
