@@ -40,14 +40,15 @@ def geometric(work: Workload) -> nn.Module:
     return GeometricModel(work.model, graphs.adjacency(work.graph), work.channels)
 
 
-def formulations(work: Workload, device: str) -> dict[str, Callable[[], nn.Module]]:
+def formulations(work: Workload, device: str, is_half: bool = False) -> dict[str, Callable[[], nn.Module]]:
+    """`is_half` prepares them for autocast to float16."""
     adjacency = graphs.adjacency(work.graph)
     names = {layer.split(":")[0] for layer in work.model.split(",")}
     if "conv" in names:
         return {"conv2d": partial(ConvModel, work.model, adjacency.shape[0], work.channels)}
     forms = FORMS if adjacency.shape[0] <= MAX_DENSE_NODES else FORMS[:1]
     found: dict[str, Callable[[], nn.Module]] = {
-        form: partial(TunedModel, work.model, adjacency, work.channels, form, device) for form in forms
+        form: partial(TunedModel, work.model, adjacency, work.channels, form, device, is_half) for form in forms
     }
     if names <= GEOMETRIC_LAYERS:
         found["pyg"] = partial(geometric, work)
@@ -129,14 +130,15 @@ def main() -> None:
         if (args.only and name not in args.only) or (args.compile and name == "csr"):
             continue
         for chunk in args.chunks or [args.batch]:
-            model = build().to(args.device)
-            run = runner(compiled(model, args.device) if args.compile else model, work, chunk, args.device)
-            run()
-            seconds = round(median_seconds(run, args.steps), 6)
-            print(
-                json.dumps({"peer": name, "compiled": args.compile, "chunk": chunk, "step_seconds": seconds}),
-                flush=True,
-            )
+            result: dict[str, object]
+            try:
+                model = build().to(args.device)
+                run = runner(compiled(model, args.device) if args.compile else model, work, chunk, args.device)
+                run()
+                result = {"step_seconds": round(median_seconds(run, args.steps), 6)}
+            except Exception as error:  # One formulation's failure must not lose the others.
+                result = {"error": repr(error)}
+            print(json.dumps({"peer": name, "compiled": args.compile, "chunk": chunk} | result), flush=True)
 
 
 if __name__ == "__main__":

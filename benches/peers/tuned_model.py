@@ -41,8 +41,12 @@ def csr_tensor(matrix: graphs.Matrix, device: str) -> Tensor:
 class TunedModel(nn.Module):
     """Takes and gives `[samples, nodes, channels]`. The last layer must have weights."""
 
-    def __init__(self, model: str, adjacency: graphs.Matrix, channels: int, form: str, device: str) -> None:
+    def __init__(
+        self, model: str, adjacency: graphs.Matrix, channels: int, form: str, device: str, is_half: bool = False
+    ) -> None:
         super().__init__()
+        # Autocast would convert the graph's matrix at each step, and an expanded one for each sample.
+        self.matrix_type = torch.float16 if is_half else torch.float32
         self.form, self.device, self.adjacency, self.channels = form, device, adjacency, channels
         self.node_axis = 1 if form == "dense-batched" else 0
         self.linears = nn.ModuleList()
@@ -65,9 +69,9 @@ class TunedModel(nn.Module):
 
     def times(self, matrix: graphs.Matrix, dense: bool = False) -> Function:
         if self.form == "csr" and not dense:
-            pair = csr_tensor(matrix, self.device), csr_tensor(matrix.T, self.device)
+            pair = [csr_tensor(each, self.device).to(self.matrix_type) for each in (matrix, matrix.T)]
             return lambda h: Spmm.apply(*pair, h.flatten(1)).view(-1, *h.shape[1:])
-        full = torch.tensor(matrix.toarray(), dtype=torch.float32, device=self.device)
+        full = torch.tensor(matrix.toarray(), dtype=self.matrix_type, device=self.device)
         if self.node_axis:
             return lambda h: torch.bmm(full.expand(len(h), -1, -1), h)
         return lambda h: (full @ h.flatten(1)).view(-1, *h.shape[1:])
