@@ -8,7 +8,6 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::baselines::Ends;
 use crate::common::problem::random;
 use crate::common::{Problem, Times};
 use crate::machine::Machine;
@@ -23,37 +22,26 @@ pub fn tolerance(precision: Precision) -> f64 {
     }
 }
 
-/// Sets of these inputs, each with the targets or with room for the outputs.
-pub fn upload<'a, M: Machine>(
-    machine: &'a M,
-    problem: &Problem,
-    inputs: &[f32],
-) -> Result<Vec<Ends<'a, M>>> {
-    let trains = problem.case.trains();
-    let outputs = if trains { problem.targets.len() } else { problem.expected.len() };
-    let set = |_| {
-        let mut end = DeviceArray::new(machine, "the outputs", outputs)?;
-        end.upload(if trains { &problem.targets } else { &[] })?;
-        Ok([DeviceArray::copy_of(machine, "the inputs", inputs)?, end])
-    };
-    let bytes = (inputs.len() + outputs) * size_of::<f32>();
-    (0..count_sets(machine.cache_bytes()?, bytes)).map(set).collect()
-}
-
 /// An SpMM or inference.
 pub fn forward<M: Machine>(
     cuda: &Cuda<M>,
     problem: &Problem,
     stopwatch: Stopwatch<'_, M>,
 ) -> Result<Times> {
-    let ends = RefCell::new(upload(cuda.driver(), problem, &problem.inputs)?);
-    let (samples, channels, sets) =
-        (problem.case.batch, problem.case.channels, ends.borrow().len());
+    let (machine, outputs) = (cuda.driver(), problem.expected.len());
+    let (samples, channels) = (problem.case.batch, problem.case.channels);
+    let bytes = (problem.inputs.len() + outputs) * size_of::<f32>();
+    let sets = count_sets(machine.cache_bytes()?, bytes);
+    let set = |_| {
+        let input = DeviceArray::copy_of(machine, "the inputs", &problem.inputs)?;
+        Ok([input, DeviceArray::new(machine, "the outputs", outputs)?])
+    };
+    let ends = RefCell::new((0..sets).map(set).collect::<Result<Vec<_>>>()?);
     let matrix = cuda.matrix(&problem.matrix)?;
     let predictor =
         problem.plan.as_ref().map(|plan| cuda.resident_predictor(plan, &problem.parameters));
     let mut predictor = predictor.transpose()?;
-    let mut replay = Replay::new(cuda.driver(), |set| {
+    let mut replay = Replay::new(machine, |set| {
         let [input, output] = &mut ends.borrow_mut()[set];
         match &mut predictor {
             Some(predictor) => predictor.predict_resident(samples, input, output),
@@ -61,7 +49,7 @@ pub fn forward<M: Machine>(
         }
     })?;
 
-    let mut found = vec![f32::NAN; problem.expected.len()];
+    let mut found = vec![f32::NAN; outputs];
     ends.borrow_mut()[0][1].upload(&found)?;
     replay.run_once()?;
     ends.borrow()[0][1].download(&mut found)?;

@@ -6,7 +6,8 @@ use monograph::backend::cuda::Precision;
 use crate::baselines::{Baselines, Chain, Ends, Family, Form, Job};
 use crate::common::{Problem, Times, step_result, transposed};
 use crate::machine::Machine;
-use crate::ours::{tolerance, upload};
+use crate::ours::tolerance;
+use crate::runs::count_sets;
 use crate::timing::{Replay, Stopwatch};
 
 struct Rival<'a, M: Machine> {
@@ -31,14 +32,16 @@ pub fn measure<M: Machine>(
     let node_major = family.is_node_major().then(|| transposed(&problem.inputs, samples, channels));
     let model = problem.plan.as_ref().map(|plan| (plan, &problem.parameters[..]));
     let step = problem.case.trains().then(Problem::step);
-    let rival = Rival {
-        machine,
-        baselines: Baselines::new(machine, &*libraries)?,
-        problem,
-        family,
-        job: Job { matrix: &problem.matrix, samples, channels, model, step, precision },
-        ends: upload(machine, problem, node_major.as_ref().unwrap_or(&problem.inputs))?,
-    };
+    let job = Job { matrix: &problem.matrix, samples, channels, model, step, precision };
+    let inputs = node_major.as_ref().unwrap_or(&problem.inputs);
+    let end = if step.is_some() { &problem.targets } else { &vec![0.0; problem.expected.len()] };
+    let mut ends = vec![job.ends(machine, inputs, end)?];
+    let bytes = ends[0].iter().map(|array| array.length() * array.element.bytes()).sum();
+    for _ in 1..count_sets(machine.cache_bytes()?, bytes) {
+        ends.push(job.ends(machine, inputs, end)?);
+    }
+    let baselines = Baselines::new(machine, &*libraries)?;
+    let rival = Rival { machine, baselines, problem, family, job, ends };
     let (form, mut notes) = rival.search()?;
     let chain = rival.baselines.chain(form, rival.job, &rival.ends)?;
     let times = rival.checked(&chain)?.measure(stopwatch, rival.ends.len())?;
@@ -85,9 +88,8 @@ impl<M: Machine> Rival<'_, M> {
         let found = if self.job.step.is_some() {
             chain.trained().map(|(loss, state)| step_result(loss, state))?
         } else {
-            let ([rows, columns], mut found) =
-                (self.problem.output_shape(), vec![0.0; self.problem.expected.len()]);
-            self.ends[0][1].download(&mut found)?;
+            let ([rows, columns], found) =
+                (self.problem.output_shape(), self.ends[0][1].download()?);
             if self.family.is_node_major() { transposed(&found, rows, columns) } else { found }
         };
         self.problem.check(&found, tolerance(self.job.precision)).map(|()| replay)

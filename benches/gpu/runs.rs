@@ -9,7 +9,7 @@
 const RUN_SECONDS: f64 = 5e-3;
 const MAX_LENGTH: usize = 256;
 /// A case that would need more sets than this has no figure past L2.
-const MAX_SETS: usize = 128;
+const MAX_SETS: usize = 256;
 
 /// How many sets of so many bytes there should be, set 0 included.
 pub fn count_sets(cache_bytes: usize, set_bytes: usize) -> usize {
@@ -47,7 +47,7 @@ mod tests {
     fn a_set_comes_again_only_after_all_others() {
         use super::*;
 
-        for (sets, seconds) in [(5, 35e-6), (5, 1e-3), (95, 35e-6), (95, 1e-3), (129, 1e-9)] {
+        for (sets, seconds) in [(5, 35e-6), (5, 1e-3), (95, 35e-6), (95, 1e-3), (256, 1e-9)] {
             let runs = Runs::new(sets, seconds);
             assert!(runs.iter().all(|run| run.len() <= Runs::LONGEST));
             assert!(runs.0[0].iter().all(|&set| set == 0));

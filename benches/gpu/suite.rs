@@ -11,7 +11,6 @@ use crate::baselines::{Family, is_supported};
 use crate::collector;
 use crate::common::{Case, Task, W1, gcn_stack, workloads};
 
-const PRECISIONS: [Precision; 2] = [Precision::Float32, Precision::Tf32];
 const EXPERIMENT: &str = "Experiment";
 const TUNING: &str = "Tuning";
 const SMALL: &str = "torus:8x8";
@@ -115,7 +114,7 @@ fn turns(case: &Case, properties: &Properties, most_tunings: usize) -> Vec<Turn>
         return [ours].into_iter().chain(baselines).collect();
     };
     let mut turns = Vec::new();
-    for precision in PRECISIONS {
+    for precision in Precision::ALL {
         let options = |path, tuning| Options { precision, path, tuning, ..Options::default() };
         let ours = |path, tuning| ours(case, &plan, options(path, tuning), properties);
         if case.table == TUNING {
@@ -135,7 +134,7 @@ fn turns(case: &Case, properties: &Properties, most_tunings: usize) -> Vec<Turn>
             let paths = [Path::Fused, Path::OpByOp].into_iter();
             turns.extend(paths.filter_map(|path| ours(path, Tuning::default())));
             let (Task::Step(model) | Task::Inference(model)) = &case.task else { continue };
-            if model.parse().is_ok_and(|model| is_supported(&model)) {
+            if model.parse().is_ok_and(|model| is_supported(&model, precision)) {
                 let options = options(Path::Auto, Tuning::default());
                 turns.extend(baselines(case, &graph, options, properties));
             }

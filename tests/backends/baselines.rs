@@ -8,7 +8,8 @@ mod runs;
 
 use chains::{Baselines, Family, Form, HostLibraries, Job, is_supported};
 use monograph::backend::cpu::Cpu;
-use monograph::backend::cuda::{DeviceArray, Precision};
+use monograph::backend::cuda::Precision;
+use monograph::backend::cuda::Precision::{Float16, Float32};
 use monograph::backend::{Backend, Optimizer, State, TrainingSet};
 
 use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice, widened};
@@ -46,31 +47,36 @@ fn run(form: Form, job: Job<'_>, inputs: &[f32], end: &[f32]) -> (Vec<f32>, Opti
     let (libraries, inputs) =
         (HostLibraries(&emulator), laid_out(form.family, inputs, job.samples, job.channels));
     let baselines = Baselines::new(&emulator, &libraries).unwrap();
-    let upload = |values: &[f32]| DeviceArray::copy_of(&emulator, "an end", values).unwrap();
-    let ends = [[upload(&vec![1.0; inputs.len()]), upload(end)], [upload(&inputs), upload(end)]];
+    let ends =
+        [&vec![1.0; inputs.len()], &inputs].map(|inputs| job.ends(&emulator, inputs, end).unwrap());
     let chain = baselines.chain(form, job, &ends).unwrap();
     chain.run(0).and_then(|()| chain.restart()).and_then(|()| chain.run(1)).unwrap();
-    let mut found = end.to_vec();
-    ends[1][1].download(&mut found).unwrap();
-    (found, job.step.map(|_| chain.trained().unwrap()))
+    (ends[1][1].download().unwrap(), job.step.map(|_| chain.trained().unwrap()))
 }
 
-fn job<'a>(case: &'a Case, matrix: &'a monograph::Csr) -> Job<'a> {
+fn job<'a>(case: &'a Case, matrix: &'a monograph::Csr, precision: Precision) -> Job<'a> {
     let (input, model) = (case.plan.input(), Some((&case.plan, &case.parameters[..])));
     let (samples, channels) = (case.inputs.len() / input.elements(), input.columns);
-    Job { matrix, samples, channels, model, step: None, precision: Precision::Float32 }
+    Job { matrix, samples, channels, model, step: None, precision }
+}
+
+/// Float16 keeps 11 bits through each of several layers.
+fn tolerance(precision: Precision) -> f64 {
+    if precision == Float16 { 5e-3 } else { TOLERANCE }
 }
 
 #[test]
 fn a_step_matches_the_cpu() {
     let cases = [
-        Case::new("gcn:12,gcn:8,gcn:20,mean,dense:1", &irregular_graph(9), 1, 7),
-        Case::new("gcn:4,gcn:4,mean,dense:1", &lattice("grid:7x10"), 3, 2),
+        (Float32, Case::new("gcn:12,gcn:8,gcn:20,mean,dense:1", &irregular_graph(9), 1, 7)),
+        (Float32, Case::new("gcn:4,gcn:4,mean,dense:1", &lattice("grid:7x10"), 3, 2)),
+        (Float16, Case::new("gcn:24,gcn:8,gcn:16,mean,dense:1", &irregular_graph(9), 1, 7)),
+        (Float16, Case::new("gcn:8,mean,dense:1", &lattice("grid:7x10"), 3, 2)),
     ];
-    for case in &cases {
+    for &(precision, ref case) in &cases {
         let (matrix, step, cpu) =
             (case.graph.kipf_welling(), Optimizer::ADAM.step(0, 1e-4), Cpu::new(Some(1)).unwrap());
-        let job = Job { step: Some(step), ..job(case, &matrix) };
+        let job = Job { step: Some(step), ..job(case, &matrix, precision) };
         let (data, start) = (
             TrainingSet { row_weights: &[1.0], ..case.data() },
             State::new(case.parameters.clone()),
@@ -88,8 +94,8 @@ fn a_step_matches_the_cpu() {
                 assert_close(
                     found,
                     &widened(expected),
-                    TOLERANCE,
-                    &format!("{name} {form}: {what}"),
+                    tolerance(precision),
+                    &format!("{name} {form}, {precision}: {what}"),
                 );
             };
             check(&[found_loss], &loss, "the loss");
@@ -105,11 +111,16 @@ fn a_step_matches_the_cpu() {
 #[test]
 fn inference_and_spmm_match_the_cpu() {
     let cpu = Cpu::new(Some(1)).unwrap();
-    for (model, channels) in [("gcn:8", 5), ("gcn:4,gcn:12,mean,dense:1", 1)] {
+    for (model, channels, precision) in [
+        ("gcn:8", 5, Float32),
+        ("gcn:4,gcn:12,mean,dense:1", 1, Float32),
+        ("gcn:8", 5, Float16),
+        ("gcn:8,gcn:24,mean,dense:1", 1, Float16),
+    ] {
         let case = Case::new(model, &irregular_graph(11), channels, 6);
         let matrix = case.graph.kipf_welling();
         assert_ne!(matrix, matrix.transposed(), "a symmetric matrix would hide a wrong transpose");
-        let (job, mut product) = (job(&case, &matrix), case.inputs.clone());
+        let (job, mut product) = (job(&case, &matrix, precision), case.inputs.clone());
         cpu.spmm(&matrix, channels, &case.inputs, &mut product).unwrap();
         let jobs = [
             (job, case.predictions(&cpu), case.plan.output().columns),
@@ -119,17 +130,36 @@ fn inference_and_spmm_match_the_cpu() {
             for form in forms(false) {
                 let found = run(form, job, &case.inputs, &vec![f32::NAN; expected.len()]).0;
                 let expected = laid_out(form.family, &expected, job.samples, columns);
-                assert_close(&found, &widened(&expected), TOLERANCE, &format!("{model}, {form:?}"));
+                let what = format!("{model}, {precision}, {form:?}");
+                assert_close(&found, &widened(&expected), tolerance(precision), &what);
             }
         }
     }
 }
 
+/// The loss of a second step shows whether its products got the first step's weights.
+#[test]
+fn float16_trains_on_the_updated_weights() {
+    let case = Case::new("gcn:8,gcn:8,mean,dense:1", &lattice("torus:3x3"), 1, 4);
+    let (matrix, emulator) = (case.graph.kipf_welling(), Emulator::new(Order::Forward));
+    let (libraries, step) = (HostLibraries(&emulator), Some(Optimizer::ADAM.step(0, 0.05)));
+    let baselines = Baselines::new(&emulator, &libraries).unwrap();
+    let [found, expected] = [Float16, Float32].map(|precision| {
+        let job = Job { step, ..job(&case, &matrix, precision) };
+        let ends = [job.ends(&emulator, &case.inputs, &case.targets).unwrap()];
+        let chain = baselines.chain(Family::StridedSparse.plain(), job, &ends).unwrap();
+        [(); 2].map(|()| chain.run(0).and_then(|()| chain.trained()).unwrap().0)
+    });
+    assert_close(&found, &widened(&expected), tolerance(Float16), "the losses");
+    assert!(found != expected && found[1] < 0.9 * found[0], "{found:?}");
+}
+
 #[test]
 fn other_models_have_no_chain() {
-    let has_chain = |model: &str| is_supported(&model.parse().unwrap());
+    let has_chain = |model: &str| is_supported(&model.parse().unwrap(), Float32);
     assert!(has_chain("gcn:4") && has_chain("gcn:8,gcn:32,mean,dense:1"));
     assert!(!["cnn", "gcn:5", "gcn:4,sum,dense:1", "mean,dense:1"].into_iter().any(has_chain));
+    assert!(!is_supported(&"gcn:12".parse().unwrap(), Float16));
 }
 
 /// Needs the toolkit, and no GPU.

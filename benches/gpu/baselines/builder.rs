@@ -6,12 +6,12 @@
 use std::any::Any;
 
 use monograph::Result;
-use monograph::backend::cuda::{Address, DeviceArray, Driver, Loaded};
+use monograph::backend::cuda::{Address, Driver, Loaded};
 
 use super::kernels::{Kernels, THREADS};
 use super::library::{Call, Dense, Epilogue, Gemm, Spmm};
 use super::operator::{Operator, Place};
-use super::{Baselines, Form, Job};
+use super::{Array, Baselines, Element, Form, Job};
 
 /// The most that `cusparseSpMM` takes.
 const MAX_SPARSE_BATCHES: usize = 65_535;
@@ -20,6 +20,7 @@ const MAX_SPARSE_BATCHES: usize = 65_535;
 #[derive(Clone, Copy)]
 pub struct Matrix {
     pub address: Address,
+    pub element: Element,
     pub rows: usize,
     pub columns: usize,
     stride: usize,
@@ -27,13 +28,13 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn new(address: Address, rows: usize, columns: usize) -> Self {
-        Self { address, rows, columns, stride: 0, is_transposed: false }
+    pub fn new(address: Address, element: Element, rows: usize, columns: usize) -> Self {
+        Self { address, element, rows, columns, stride: 0, is_transposed: false }
     }
 
-    pub fn within(array: &DeviceArray<'_, impl Driver>, rows: usize, columns: usize) -> Self {
+    pub fn within(array: &Array<'_, impl Driver>, rows: usize, columns: usize) -> Self {
         assert_eq!(array.length(), rows * columns);
-        Self::new(array.address(0), rows, columns)
+        Self::new(array.address(0), array.element, rows, columns)
     }
 
     pub fn size(self) -> usize {
@@ -52,7 +53,7 @@ impl Matrix {
 
     /// The same values in columns of another length.
     pub fn with_rows(self, rows: usize) -> Self {
-        Self::new(self.address, rows, self.size() / rows)
+        Self::new(self.address, self.element, rows, self.size() / rows)
     }
 
     fn shape(self) -> [usize; 2] {
@@ -60,7 +61,12 @@ impl Matrix {
     }
 
     fn place(self) -> Dense {
-        Dense { address: self.address, leading: self.rows, stride: self.stride }
+        Dense {
+            address: self.address,
+            element: self.element,
+            leading: self.rows,
+            stride: self.stride,
+        }
     }
 }
 
@@ -73,7 +79,7 @@ pub struct Builder<'a, D: Driver> {
     baselines: &'a Baselines<'a, D>,
     operator: Place,
     calls: Vec<Call<'a>>,
-    buffers: Vec<DeviceArray<'a, D>>,
+    buffers: Vec<Array<'a, D>>,
     buffers_in_use: usize,
 }
 
@@ -95,21 +101,27 @@ impl<'a, D: Driver> Builder<'a, D> {
         std::mem::take(&mut self.calls)
     }
 
-    pub fn into_buffers(self) -> Vec<DeviceArray<'a, D>> {
+    pub fn into_buffers(self) -> Vec<Array<'a, D>> {
         self.buffers
     }
 
+    /// For activations, or their gradients.
     pub fn buffer(&mut self, rows: usize, columns: usize) -> Result<Matrix> {
-        self.next_buffer(rows, columns, |driver| {
-            DeviceArray::new(driver, "a baseline", rows * columns)
-        })
+        let element = Element::of(self.job.precision);
+        self.next_buffer(rows, columns, |driver| Array::new(driver, element, rows * columns))
+    }
+
+    /// For sums, which are float32 at any precision.
+    pub fn sums(&mut self, rows: usize, columns: usize) -> Result<Matrix> {
+        let element = Element::Float32;
+        self.next_buffer(rows, columns, |driver| Array::new(driver, element, rows * columns))
     }
 
     fn next_buffer(
         &mut self,
         rows: usize,
         columns: usize,
-        make: impl FnOnce(&'a D) -> Result<DeviceArray<'a, D>>,
+        make: impl FnOnce(&'a D) -> Result<Array<'a, D>>,
     ) -> Result<Matrix> {
         if self.buffers_in_use == self.buffers.len() {
             self.buffers.push(make(self.baselines.driver)?);
@@ -143,9 +155,9 @@ impl<'a, D: Driver> Builder<'a, D> {
     pub fn sum_columns(&mut self, terms: Matrix, sum: Address) -> Result<()> {
         let count = terms.columns;
         let ones = self.next_buffer(count, 1, |driver| {
-            DeviceArray::copy_of(driver, "ones", &vec![1.0; count])
+            Array::copy_of(driver, terms.element, &vec![1.0; count])
         })?;
-        self.multiply([terms, ones, Matrix::new(sum, terms.rows, 1)], 1, None);
+        self.multiply([terms, ones, Matrix::new(sum, Element::Float32, terms.rows, 1)], 1, None);
         Ok(())
     }
 
@@ -161,7 +173,7 @@ impl<'a, D: Driver> Builder<'a, D> {
         match &self.operator {
             &Place::Dense(address) => {
                 // Read as column-major, the array holds L̄ᵀ.
-                let stored = Matrix::new(address, nodes, nodes);
+                let stored = Matrix::new(address, x.element, nodes, nodes);
                 let right = if is_transposed { stored.transposed() } else { stored };
                 let factors =
                     if has_sample_columns { [right.transposed(), x, y] } else { [x, right, y] };
@@ -169,7 +181,7 @@ impl<'a, D: Driver> Builder<'a, D> {
             }
             Place::Sparse(matrices) => {
                 for first in (0..batches).step_by(MAX_SPARSE_BATCHES) {
-                    let skipped = (first * x.stride * size_of::<f32>()) as Address;
+                    let skipped = (first * x.stride * x.element.bytes()) as Address;
                     let from_first =
                         |all: Matrix| Dense { address: all.address + skipped, ..all.place() };
                     let spmm = Spmm {

@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use monograph::Result;
 use monograph::backend::cuda::{Address, Driver, Precision};
 
+use super::Element;
 use super::library::{Algorithm, Call, Dense, Gemm, Libraries, Spmm};
 
 pub struct HostLibraries<'a, D>(pub &'a D);
@@ -34,6 +35,11 @@ impl<D: Driver> HostLibraries<'_, D> {
         Ok(values)
     }
 
+    unsafe fn values(&self, address: Address, element: Element, count: usize) -> Result<Vec<f32>> {
+        // SAFETY: the caller's promise.
+        Ok(element.decode(&unsafe { self.read(address, count * element.bytes())? }))
+    }
+
     unsafe fn dense(
         &self,
         place: Dense,
@@ -44,7 +50,11 @@ impl<D: Driver> HostLibraries<'_, D> {
         assert!(place.leading >= inner, "a leading dimension is too short");
         let count = (batches - 1) * place.stride + (outer - 1) * place.leading + inner;
         // SAFETY: the caller's promise.
-        Ok(Copied { place, values: unsafe { self.read(place.address, count)? }, is_flipped })
+        Ok(Copied {
+            place,
+            values: unsafe { self.values(place.address, place.element, count)? },
+            is_flipped,
+        })
     }
 
     /// Sets each value of a result from its batch, row and column.
@@ -64,7 +74,7 @@ impl<D: Driver> HostLibraries<'_, D> {
             *result.at(batch, row, column) = value(batch, row, column);
         }
         // SAFETY: these values have just been read from there.
-        unsafe { self.0.upload(place.address, bytemuck::cast_slice(&result.values)) }
+        unsafe { self.0.upload(place.address, &place.element.encode(&result.values)) }
     }
 
     unsafe fn spmm(&self, spmm: Spmm) -> Result<()> {
@@ -74,7 +84,7 @@ impl<D: Driver> HostLibraries<'_, D> {
         unsafe {
             let offsets: Vec<i32> = self.read(a.offsets, a.rows + 1)?;
             let indices: Vec<i32> = self.read(a.indices, a.nonzeros)?;
-            let values: Vec<f32> = self.read(a.values, a.nonzeros)?;
+            let values = self.values(a.values, a.element, a.nonzeros)?;
             let mut b = self.dense(b, shape, is_row_major)?;
             self.fill(c, shape, is_row_major, |batch, row, column| {
                 let entries = offsets[row] as usize..offsets[row + 1] as usize;
@@ -88,6 +98,9 @@ impl<D: Driver> Libraries for HostLibraries<'_, D> {
     unsafe fn gemm(&self, gemm: &Gemm) -> Result<()> {
         let &Gemm { m, n, k, batches, epilogue, .. } = gemm;
         assert!(epilogue.is_none() || batches == 1, "an epilogue takes one batch");
+        let (input, output) = (gemm.a.element, gemm.c.element);
+        let is_supported = gemm.b.element == input && [input, Element::Float32].contains(&output);
+        assert!(is_supported, "cuBLAS has no product of these types");
         // SAFETY: the caller's promise.
         unsafe {
             let mut a = self.dense(gemm.a, [batches, m, k], gemm.transposes_a)?;
@@ -96,7 +109,8 @@ impl<D: Driver> Libraries for HostLibraries<'_, D> {
                 let rounded = |value: f32| f32::from_bits((value.to_bits() + 0x1000) & !0x1fff);
                 a.values.iter_mut().chain(&mut b.values).for_each(|value| *value = rounded(*value));
             }
-            let bias = epilogue.map_or(Ok(vec![0.0; m]), |epilogue| self.read(epilogue.bias, m))?;
+            let bias = epilogue
+                .map_or(Ok(vec![0.0; m]), |epilogue| self.values(epilogue.bias, output, m))?;
             let has_relu = epilogue.is_some_and(|epilogue| epilogue.has_relu);
             self.fill(gemm.c, [batches, m, n], false, |batch, row, column| {
                 let term = |at| f64::from(*a.at(batch, row, at) * *b.at(batch, at, column));
@@ -108,6 +122,7 @@ impl<D: Driver> Libraries for HostLibraries<'_, D> {
 
     unsafe fn prepare(&self, spmm: Spmm) -> Result<Call<'_>> {
         assert!(spmm.algorithm != Algorithm::Alg3 || spmm.batches == 1, "ALG3 takes no batches");
+        assert_eq!([spmm.b.element, spmm.c.element], [spmm.a.element; 2]);
         // SAFETY: the caller's promise.
         Ok(Box::new(move || unsafe { self.spmm(spmm) }))
     }

@@ -4,15 +4,23 @@ use monograph::backend::cuda::codegen::Entry;
 use monograph::backend::cuda::{Address, Driver, Loaded};
 use monograph::{Error, Result};
 
+use super::Element;
+
 pub const THREADS: usize = 256;
 
 pub struct Kernels<D: Driver> {
+    pub head: Loaded<D::Function>,
+    pub adam: Loaded<D::Function>,
+    float32: Passes<D>,
+    float16: Passes<D>,
+    _module: D::Module,
+}
+
+/// The kernels that go over activations.
+pub struct Passes<D: Driver> {
     pub add_bias: Loaded<D::Function>,
     pub sum_nodes: Loaded<D::Function>,
-    pub head: Loaded<D::Function>,
     pub mask: Loaded<D::Function>,
-    pub adam: Loaded<D::Function>,
-    _module: D::Module,
 }
 
 impl<D: Driver> Kernels<D> {
@@ -24,14 +32,26 @@ impl<D: Driver> Kernels<D> {
             let name = format!("baseline_{name}");
             driver.function(&module, &Entry { name, threads: THREADS, shared_bytes })
         };
+        let passes = |element: Element| -> Result<_> {
+            let suffix = format!("{element:?}").to_lowercase();
+            let sum_bytes = THREADS * element.per_vector() * size_of::<f32>();
+            Ok(Passes {
+                add_bias: find(&format!("add_bias_{suffix}"), 0)?,
+                sum_nodes: find(&format!("sum_nodes_{suffix}"), 0)?,
+                mask: find(&format!("mask_{suffix}"), sum_bytes)?,
+            })
+        };
         Ok(Self {
-            add_bias: find("add_bias", 0)?,
-            sum_nodes: find("sum_nodes", 0)?,
             head: find("head", 0)?,
-            mask: find("mask", THREADS * size_of::<[f32; 4]>())?,
             adam: find("adam", 0)?,
+            float32: passes(Element::Float32)?,
+            float16: passes(Element::Float16)?,
             _module: module,
         })
+    }
+
+    pub fn over(&self, element: Element) -> &Passes<D> {
+        if element == Element::Float16 { &self.float16 } else { &self.float32 }
     }
 }
 
@@ -39,8 +59,8 @@ impl<D: Driver> Kernels<D> {
 pub struct AddBias {
     pub values: Address,
     pub bias: Address,
-    pub quads: u32,
-    pub row_quads: u32,
+    pub vectors: u32,
+    pub row_vectors: u32,
     pub has_relu: u32,
 }
 
@@ -50,7 +70,7 @@ pub struct SumNodes {
     pub output: Address,
     pub nodes: u32,
     pub samples: u32,
-    pub row_quads: u32,
+    pub row_vectors: u32,
     pub parts: u32,
     pub node_stride: u32,
     pub sample_stride: u32,
@@ -64,6 +84,7 @@ pub struct Head {
     pub targets: Address,
     pub terms: Address,
     pub samples: u32,
+    pub loss_scale: f32,
 }
 
 #[repr(C)]
@@ -74,7 +95,7 @@ pub struct Mask {
     pub errors: Address,
     pub weight: Address,
     pub rows: u32,
-    pub row_quads: u32,
+    pub row_vectors: u32,
     pub samples: u32,
     pub rows_to_next_sample: u32,
     pub scale: f32,
@@ -86,7 +107,9 @@ pub struct Adam {
     pub first_moment: Address,
     pub second_moment: Address,
     pub gradient: Address,
+    pub halves: Address,
     pub count: u32,
+    pub loss_scale: f32,
     pub beta1: f32,
     pub beta2: f32,
     pub epsilon: f32,

@@ -3,7 +3,10 @@
 use monograph::Result;
 use monograph::backend::cuda::{Address, Precision};
 
-/// cuBLAS and cuSPARSE, on the driver's stream. Everywhere α = 1 and β = 0.
+use super::Element;
+
+/// cuBLAS and cuSPARSE, on the driver's stream. Everywhere α = 1 and β = 0, and sums are taken in
+/// float32.
 pub trait Libraries {
     /// Starts a product, and does not wait.
     ///
@@ -23,6 +26,7 @@ pub trait Libraries {
 pub type Call<'a> = Box<dyn Fn() -> Result<()> + 'a>;
 
 /// C = op(A) op(B) for each batch, where op(A) is m × k and op(B) is k × n. All are column-major.
+/// A and B have one type of element, and C has that or float32.
 #[derive(Clone, Copy, Debug)]
 pub struct Gemm {
     pub m: usize,
@@ -39,7 +43,7 @@ pub struct Gemm {
     pub epilogue: Option<Epilogue>,
 }
 
-/// Adds a vector of m values to each column of C.
+/// Adds a vector of m values, of C's type, to each column of C.
 #[derive(Clone, Copy, Debug)]
 pub struct Epilogue {
     pub bias: Address,
@@ -50,6 +54,7 @@ pub struct Epilogue {
 #[derive(Clone, Copy, Debug)]
 pub struct Dense {
     pub address: Address,
+    pub element: Element,
     /// From one column to the next, or in a row-major matrix from one row to the next.
     pub leading: usize,
     /// From one batch to the next. Zero shares one matrix.
@@ -57,6 +62,7 @@ pub struct Dense {
 }
 
 /// C = A B for each batch, with one square CSR matrix A, which has 32-bit indices from zero.
+/// All three have one type of element.
 #[derive(Clone, Copy, Debug)]
 pub struct Spmm {
     pub a: Sparse,
@@ -76,6 +82,7 @@ pub struct Sparse {
     pub offsets: Address,
     pub indices: Address,
     pub values: Address,
+    pub element: Element,
 }
 
 /// `CUSPARSE_SPMM_CSR_ALG1` to `ALG3`. The last takes no batches.

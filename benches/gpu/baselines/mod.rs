@@ -3,6 +3,7 @@
 //! chains in the emulator, with [`HostLibraries`].
 #![expect(unsafe_code, reason = "library calls and kernels work on raw addresses")]
 
+mod array;
 mod builder;
 mod form;
 mod host;
@@ -12,9 +13,10 @@ mod network;
 mod operator;
 mod weights;
 
+pub use array::{Array, Element};
 pub use form::{Family, Form};
 pub use host::HostLibraries;
-use monograph::backend::cuda::{DeviceArray, Driver, Precision};
+use monograph::backend::cuda::{Driver, Precision};
 use monograph::backend::{State, Step};
 use monograph::{Csr, Plan, Result};
 pub use network::is_supported;
@@ -47,17 +49,31 @@ pub struct Job<'a> {
 }
 
 /// An input, and its output or in training its targets, both in the family's layout.
-pub type Ends<'a, D> = [DeviceArray<'a, D>; 2];
+pub type Ends<'a, D> = [Array<'a, D>; 2];
 
 /// The calls of one job for each of several [`Ends`]. They share all other memory.
 pub struct Chain<'a, D: Driver> {
     calls: Vec<Vec<Call<'a>>>,
     weights: Option<Weights<'a, D>>,
-    driver: &'a D,
     /// The first output, unless the job is a step.
-    output: Option<&'a DeviceArray<'a, D>>,
+    output: Option<&'a Array<'a, D>>,
     _operator: Operator<'a, D>,
-    _buffers: Vec<DeviceArray<'a, D>>,
+    _buffers: Vec<Array<'a, D>>,
+}
+
+impl Job<'_> {
+    /// A copy of these inputs, and of these targets or values in the place of the outputs.
+    pub fn ends<'a, D: Driver>(
+        &self,
+        driver: &'a D,
+        inputs: &[f32],
+        end: &[f32],
+    ) -> Result<Ends<'a, D>> {
+        let element = Element::of(self.precision);
+        let has_readout = self.model.is_some_and(|(plan, _)| plan.output().columns == 1);
+        let last = if has_readout { Element::Float32 } else { element };
+        Ok([Array::copy_of(driver, element, inputs)?, Array::copy_of(driver, last, end)?])
+    }
 }
 
 impl<'a, D: Driver> Baselines<'a, D> {
@@ -71,10 +87,11 @@ impl<'a, D: Driver> Baselines<'a, D> {
         job: Job<'b>,
         ends: &'b [Ends<'_, D>],
     ) -> Result<Chain<'b, D>> {
-        let operator =
-            Operator::new(self.driver, job.matrix, form.family.is_dense(), job.step.is_some())?;
+        let operator = Operator::new(self.driver, job, form.family.is_dense())?;
+        let element = Element::of(job.precision);
         let weights =
-            job.model.map(|(plan, values)| Weights::new(self.driver, plan, values)).transpose()?;
+            job.model.map(|(plan, values)| Weights::new(self.driver, plan, values, element));
+        let weights = weights.transpose()?;
         let (mut builder, mut calls) = (Builder::new(self, form, job, &operator), Vec::new());
         for [input, output] in ends {
             let rows = job.samples * job.matrix.rows();
@@ -85,15 +102,8 @@ impl<'a, D: Driver> Baselines<'a, D> {
             }
             calls.push(builder.take_calls());
         }
-        let (driver, output) = (self.driver, job.step.is_none().then(|| &ends[0][1]));
-        Ok(Chain {
-            calls,
-            weights,
-            driver,
-            output,
-            _buffers: builder.into_buffers(),
-            _operator: operator,
-        })
+        let output = job.step.is_none().then(|| &ends[0][1]);
+        Ok(Chain { calls, weights, output, _buffers: builder.into_buffers(), _operator: operator })
     }
 }
 
@@ -104,12 +114,10 @@ impl<D: Driver> Chain<'_, D> {
     }
 
     /// Undoes all steps, and spoils the first output, so that no earlier result can pass for the
-    /// next. NaN would not do: cuSPARSE may start by scaling the output by β.
+    /// next. NaN or infinity would not do: cuSPARSE may start by scaling the output by β.
     pub fn restart(&self) -> Result<()> {
         if let Some(output) = self.output {
-            let unwritten = vec![1e30f32; output.length()];
-            // SAFETY: the array has this length.
-            unsafe { self.driver.upload(output.address(0), bytemuck::cast_slice(&unwritten))? };
+            output.upload(&vec![half::f16::MAX.to_f32(); output.length()])?;
         }
         self.weights.as_ref().map_or(Ok(()), Weights::restart)
     }

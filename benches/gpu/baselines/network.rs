@@ -2,16 +2,18 @@
 //!
 //! The published way takes T = X W and then Y = L̄ T. The others take P = L̄ X first: the first
 //! layer then propagates one channel and has no backward SpMM, and the bias can ride on the GEMM.
+//!
+//! In float16, activations, their gradients, L̄ and a copy of the weights are halves. Sums, the
+//! readout, the weights' gradients and Adam are float32.
 
-use monograph::backend::cuda::codegen::QUAD;
-use monograph::backend::cuda::{Address, DeviceArray, Driver};
+use monograph::backend::cuda::{Address, Driver, Precision};
 use monograph::{Model, Result};
 
-use super::Family;
 use super::builder::{Builder, Matrix};
 use super::kernels::{AddBias, Head, Mask, SumNodes, THREADS};
 use super::library::Epilogue;
 use super::weights::{Layer, Weights};
+use super::{Array, Element, Family};
 
 /// Enough slices of a weight's gradient to fill a GPU several times.
 const MAX_SLICES: usize = 1024;
@@ -19,12 +21,13 @@ const MAX_SLICES: usize = 1024;
 const SUM_THREADS: usize = 1 << 18;
 const SUM_TERMS: usize = 32;
 
-/// Whether a model is `gcn` layers of whole quads, perhaps followed by `mean,dense:1`. Training
+/// Whether a model is `gcn` layers of whole vectors, perhaps followed by `mean,dense:1`. Training
 /// needs that end.
-pub fn is_supported(model: &Model) -> bool {
+pub fn is_supported(model: &Model, precision: Precision) -> bool {
     let end = if model.to_string().ends_with(",mean,dense:1") { 2 } else { 0 };
     let body = &model.layers()[..model.layers().len() - end];
-    let fits = |width: usize| width.is_multiple_of(QUAD) && width <= QUAD * THREADS;
+    let vector = Element::of(precision).per_vector();
+    let fits = |width: usize| width.is_multiple_of(vector) && width <= vector * THREADS;
     body.iter().all(|layer| layer.name() == "gcn" && layer.width().is_some_and(fits))
 }
 
@@ -42,7 +45,7 @@ impl<D: Driver> Builder<'_, D> {
         &mut self,
         weights: &Weights<'_, D>,
         mut x: Matrix,
-        end: &DeviceArray<'_, D>,
+        end: &Array<'_, D>,
     ) -> Result<()> {
         let (mut layers, mut saved) = (weights.layers(), Vec::new());
         let head = layers.pop_if(|last| last.weight.columns == 1);
@@ -64,7 +67,7 @@ impl<D: Driver> Builder<'_, D> {
             self.head(head, means, end, [0, 0]);
             return Ok(());
         };
-        let (errors, terms) = (self.buffer(1, end.columns)?, self.buffer(1, end.columns)?);
+        let (errors, terms) = (self.sums(1, end.columns)?, self.sums(1, end.columns)?);
         self.head(head, means, errors, [end.address, terms.address]);
         self.sum_columns(terms, weights.loss())?;
         self.sum_columns(errors, head.bias_gradient)?;
@@ -76,9 +79,16 @@ impl<D: Driver> Builder<'_, D> {
             self.mask(&last, gradient, std::mem::take(&mut readout))?;
             gradient = self.backward(&last, gradient, !saved.is_empty())?;
         }
-        let adam = weights.adam(step);
+        let adam = weights.adam(step, self.loss_scale());
         self.launch(self.kernels.adam, adam.count as usize, adam);
         Ok(())
+    }
+
+    /// It undoes the means over samples and nodes, which would take a gradient out of float16's
+    /// range. It never changes, and the chain pays for no check of overflow.
+    fn loss_scale(&self) -> f32 {
+        let terms = (self.job.samples * self.job.matrix.rows()).next_power_of_two();
+        if self.job.precision == Precision::Float16 { terms as f32 } else { 1.0 }
     }
 
     fn is_published(&self) -> bool {
@@ -94,7 +104,8 @@ impl<D: Driver> Builder<'_, D> {
     /// Gives what the weight multiplied.
     fn forward(&mut self, layer: Layer, x: Matrix, y: Matrix, has_relu: bool) -> Result<Matrix> {
         let (weight, bias) = (layer.weight.transposed(), layer.bias);
-        let epilogue = self.form.has_epilogue.then_some(Epilogue { bias, has_relu });
+        let epilogue =
+            self.form.has_epilogue.then_some(Epilogue { bias: layer.epilogue_bias, has_relu });
         let operand = if self.is_published() {
             let product = self.buffer(y.rows, y.columns)?;
             self.apply(weight, x, product, None);
@@ -107,10 +118,16 @@ impl<D: Driver> Builder<'_, D> {
             propagated
         };
         if epilogue.is_none() {
-            let (quads, row_quads) = ((y.size() / QUAD) as u32, (y.rows / QUAD) as u32);
-            let add =
-                AddBias { values: y.address, bias, quads, row_quads, has_relu: has_relu.into() };
-            self.launch(self.kernels.add_bias, quads as usize, add);
+            let [vectors, row_vectors] =
+                [y.size(), y.rows].map(|values| (values / y.element.per_vector()) as u32);
+            let add = AddBias {
+                values: y.address,
+                bias,
+                vectors,
+                row_vectors,
+                has_relu: has_relu.into(),
+            };
+            self.launch(self.kernels.over(y.element).add_bias, vectors as usize, add);
         }
         Ok(operand)
     }
@@ -145,7 +162,7 @@ impl<D: Driver> Builder<'_, D> {
             self.multiply([x, gradient.transposed(), total], 1, None);
             return Ok(());
         };
-        let parts = self.buffer(total.rows, total.columns * slices)?;
+        let parts = self.sums(total.rows, total.columns * slices)?;
         let [x, gradient, each] = [x, gradient, parts].map(|matrix| matrix.split(slices));
         self.multiply([x, gradient.transposed(), each], slices, None);
         self.sum_columns(parts.with_rows(total.size()), total.address)
@@ -153,26 +170,26 @@ impl<D: Driver> Builder<'_, D> {
 
     /// Sums in parts, and then sums the parts, until one is left.
     fn mean(&mut self, mut x: Matrix) -> Result<Matrix> {
-        let (samples, row_quads) = (self.job.samples, x.rows / QUAD);
+        let samples = self.job.samples;
         let (mut is_node_major, mut scale) =
             (self.form.family.is_node_major(), samples as f32 / x.columns as f32);
-        while x.columns > samples {
-            let nodes = x.columns / samples;
-            let parts = (SUM_THREADS / (samples * row_quads)).min(nodes / SUM_TERMS).max(1);
-            let sums = self.buffer(x.rows, parts * samples)?;
+        while x.columns > samples || x.element != Element::Float32 {
+            let (nodes, row_vectors) = (x.columns / samples, x.rows / x.element.per_vector());
+            let parts = (SUM_THREADS / (samples * row_vectors)).min(nodes / SUM_TERMS).max(1);
+            let sums = self.sums(x.rows, parts * samples)?;
             let [node_rows, sample_rows] = if is_node_major { [samples, 1] } else { [1, nodes] };
             let sum = SumNodes {
                 input: x.address,
                 output: sums.address,
                 nodes: nodes as u32,
                 samples: samples as u32,
-                row_quads: row_quads as u32,
+                row_vectors: row_vectors as u32,
                 parts: parts as u32,
-                node_stride: (node_rows * row_quads) as u32,
-                sample_stride: (sample_rows * row_quads) as u32,
+                node_stride: (node_rows * row_vectors) as u32,
+                sample_stride: (sample_rows * row_vectors) as u32,
                 scale,
             };
-            self.launch(self.kernels.sum_nodes, sums.size() / QUAD, sum);
+            self.launch(self.kernels.over(x.element).sum_nodes, sums.columns * row_vectors, sum);
             (x, is_node_major, scale) = (sums, true, 1.0);
         }
         Ok(x)
@@ -187,6 +204,7 @@ impl<D: Driver> Builder<'_, D> {
             targets,
             terms,
             samples: samples as u32,
+            loss_scale: self.loss_scale(),
         };
         self.launch(self.kernels.head, samples, arguments);
     }
@@ -198,9 +216,10 @@ impl<D: Driver> Builder<'_, D> {
         gradient: Matrix,
         [errors, weight]: [Address; 2],
     ) -> Result<()> {
-        let (kernel, nodes) = (self.kernels.mask, self.job.matrix.rows());
-        let blocks = (gradient.size() / QUAD).div_ceil(THREADS).min(kernel.resident_blocks);
-        let sums = self.buffer(gradient.rows, blocks)?;
+        let (kernel, nodes) = (self.kernels.over(gradient.element).mask, self.job.matrix.rows());
+        let row_vectors = gradient.rows / gradient.element.per_vector();
+        let blocks = (gradient.columns * row_vectors).div_ceil(THREADS).min(kernel.resident_blocks);
+        let sums = self.sums(gradient.rows, blocks)?;
         let mask = Mask {
             gradient: gradient.address,
             activations: saved.output.address,
@@ -208,7 +227,7 @@ impl<D: Driver> Builder<'_, D> {
             errors,
             weight,
             rows: gradient.columns as u32,
-            row_quads: (gradient.rows / QUAD) as u32,
+            row_vectors: row_vectors as u32,
             samples: self.job.samples as u32,
             rows_to_next_sample: if self.form.family.is_node_major() { 1 } else { nodes as u32 },
             scale: 1.0 / nodes as f32,

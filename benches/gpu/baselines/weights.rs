@@ -1,17 +1,16 @@
 //! A model's parameters, their gradient and Adam's moments on the device.
 
-use std::cell::RefCell;
-
-use monograph::backend::cuda::{Address, DeviceArray, Driver};
+use monograph::backend::cuda::{Address, Driver};
 use monograph::backend::{Optimizer, State, Step};
 use monograph::plan::Tensor;
 use monograph::{Plan, Result};
 
 use super::builder::Matrix;
 use super::kernels::Adam;
+use super::{Array, Element};
 
-/// Each tensor starts on 256 bytes, as its own allocation would, so that no kernel is ruled out.
-const ALIGNMENT: usize = 64;
+/// Each tensor starts on 256 bytes or more, as its own allocation would, so that no kernel is ruled out.
+const ALIGNMENT: usize = 128;
 
 /// The parts of the one array, each in the same layout. The loss follows them.
 #[derive(Clone, Copy)]
@@ -29,7 +28,9 @@ pub struct Weights<'a, D: Driver> {
     starts: Vec<usize>,
     part_size: usize,
     initial: Vec<f32>,
-    array: RefCell<DeviceArray<'a, D>>,
+    array: Array<'a, D>,
+    /// In float16, a copy of the parameters for the products.
+    halves: Option<Array<'a, D>>,
 }
 
 /// PyTorch's `[output, input]` is a column-major matrix of inputs × outputs.
@@ -37,12 +38,19 @@ pub struct Weights<'a, D: Driver> {
 pub struct Layer {
     pub weight: Matrix,
     pub bias: Address,
+    /// The same in the weight's type.
+    pub epilogue_bias: Address,
     pub weight_gradient: Matrix,
     pub bias_gradient: Address,
 }
 
 impl<'a, D: Driver> Weights<'a, D> {
-    pub fn new(driver: &'a D, plan: &'a Plan, parameters: &[f32]) -> Result<Self> {
+    pub fn new(
+        driver: &'a D,
+        plan: &'a Plan,
+        parameters: &[f32],
+        element: Element,
+    ) -> Result<Self> {
         let (mut starts, mut initial) = (Vec::new(), Vec::new());
         for tensor in plan.tensors() {
             starts.push(initial.len());
@@ -51,18 +59,24 @@ impl<'a, D: Driver> Weights<'a, D> {
         }
         let part_size = initial.len();
         initial.resize(Part::Loss as usize * part_size + 1, 0.0);
-        let array = RefCell::new(DeviceArray::copy_of(driver, "the model", &initial)?);
-        Ok(Self { plan, starts, part_size, initial, array })
+        let array = Array::copy_of(driver, Element::Float32, &initial)?;
+        let halves = (element == Element::Float16)
+            .then(|| Array::copy_of(driver, element, &initial[..part_size]))
+            .transpose()?;
+        Ok(Self { plan, starts, part_size, initial, array, halves })
     }
 
+    /// The last layer's one output is made from the means, which are float32 in any case.
     pub fn layers(&self) -> Vec<Layer> {
         let layer = |(tensors, starts): (&[Tensor], &[usize])| {
             let (outputs, inputs) = (tensors[0].shape[0], tensors[0].shape[1]);
-            let weight = |part| Matrix::new(self.address(part, starts[0]), inputs, outputs);
+            let factors = self.halves.as_ref().filter(|_| outputs > 1).unwrap_or(&self.array);
+            let gradient = self.address(Part::Gradient, starts[0]);
             Layer {
-                weight: weight(Part::Parameters),
+                weight: Matrix::new(factors.address(starts[0]), factors.element, inputs, outputs),
                 bias: self.address(Part::Parameters, starts[1]),
-                weight_gradient: weight(Part::Gradient),
+                epilogue_bias: factors.address(starts[1]),
+                weight_gradient: Matrix::new(gradient, Element::Float32, inputs, outputs),
                 bias_gradient: self.address(Part::Gradient, starts[1]),
             }
         };
@@ -73,14 +87,16 @@ impl<'a, D: Driver> Weights<'a, D> {
         self.address(Part::Loss, 0)
     }
 
-    pub fn adam(&self, step: Step) -> Adam {
+    pub fn adam(&self, step: Step, loss_scale: f32) -> Adam {
         let Optimizer::Adam { beta1, beta2, epsilon } = Optimizer::ADAM else { unreachable!() };
         Adam {
             parameters: self.address(Part::Parameters, 0),
             first_moment: self.address(Part::FirstMoment, 0),
             second_moment: self.address(Part::SecondMoment, 0),
             gradient: self.address(Part::Gradient, 0),
+            halves: self.halves.as_ref().map_or(0, |halves| halves.address(0)),
             count: self.part_size as u32,
+            loss_scale,
             beta1,
             beta2,
             epsilon,
@@ -90,12 +106,12 @@ impl<'a, D: Driver> Weights<'a, D> {
     }
 
     pub fn restart(&self) -> Result<()> {
-        self.array.borrow_mut().upload(&self.initial)
+        self.halves.iter().try_for_each(|halves| halves.upload(&self.initial[..self.part_size]))?;
+        self.array.upload(&self.initial)
     }
 
     pub fn read(&self) -> Result<(f32, State)> {
-        let mut values = self.initial.clone();
-        self.array.borrow().download(&mut values)?;
+        let values = self.array.download()?;
         let unpadded = |part: Part| {
             let values = &values[part as usize * self.part_size..];
             let tensors = self.plan.tensors().iter().zip(&self.starts);
@@ -113,6 +129,6 @@ impl<'a, D: Driver> Weights<'a, D> {
     }
 
     fn address(&self, part: Part, index: usize) -> Address {
-        self.array.borrow().address(part as usize * self.part_size + index)
+        self.array.address(part as usize * self.part_size + index)
     }
 }

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use monograph::Result;
 use monograph::backend::cuda::{DeviceArray, Gpu, Precision};
 
-use self::api::{CUDA_R_32F as FLOAT, Cublas};
+use self::api::Cublas;
+pub use self::api::{CUDA_R_16F as HALF, CUDA_R_32F as FLOAT};
 use self::lt::CublasLt;
-use super::{ONE, Owned, ZERO, check_status, opened};
+use super::{ONE, Owned, ZERO, check_status, data_type, opened};
 use crate::baselines::library::{Dense, Epilogue, Gemm};
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
@@ -64,6 +65,7 @@ impl<'a> Blas<'a> {
         let parts = |at: Dense| (at.address as *mut c_void, int(at.leading), at.stride as i64);
         let [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)] =
             [gemm.a, gemm.b, gemm.c].map(parts);
+        let [a_type, b_type, c_type] = [gemm.a, gemm.b, gemm.c].map(|at| data_type(at.element));
         let [m, n, k, batches] = [gemm.m, gemm.n, gemm.k, gemm.batches].map(int);
         let [op_a, op_b] = operations(gemm);
         let (handle, compute) = (self.handle.get(), compute_type(gemm));
@@ -73,13 +75,13 @@ impl<'a> Blas<'a> {
                 Some(epilogue) => self.with_epilogue(gemm, epilogue),
                 None if batches == 1 => check(self.api.cublasGemmEx(
                     handle, op_a, op_b, m, n, k,
-                    ONE, a, FLOAT, lda, b, FLOAT, ldb, ZERO, c, FLOAT, ldc,
+                    ONE, a, a_type, lda, b, b_type, ldb, ZERO, c, c_type, ldc,
                     compute, api::CUBLAS_GEMM_DEFAULT,
                 )),
                 None => check(self.api.cublasGemmStridedBatchedEx(
                     handle, op_a, op_b, m, n, k,
-                    ONE, a, FLOAT, lda, stride_a, b, FLOAT, ldb, stride_b,
-                    ZERO, c, FLOAT, ldc, stride_c,
+                    ONE, a, a_type, lda, stride_a, b, b_type, ldb, stride_b,
+                    ZERO, c, c_type, ldc, stride_c,
                     batches, compute, api::CUBLAS_GEMM_DEFAULT,
                 )),
             }
@@ -124,7 +126,7 @@ impl<'a> Blas<'a> {
                 let (rows, columns, leading) = (rows as u64, columns as u64, place.leading as i64);
                 check(api.cublasLtMatrixLayoutCreate(
                     &mut layout.handle,
-                    FLOAT,
+                    data_type(place.element),
                     rows,
                     columns,
                     leading,
@@ -155,7 +157,8 @@ fn operations(gemm: &Gemm) -> [api::cublasOperation_t; 2] {
 
 fn compute_type(gemm: &Gemm) -> api::cublasComputeType_t {
     match gemm.precision {
-        Precision::Float32 => api::CUBLAS_COMPUTE_32F,
+        // Halves go to the tensor cores under this type too.
+        Precision::Float32 | Precision::Float16 => api::CUBLAS_COMPUTE_32F,
         Precision::Tf32 => api::CUBLAS_COMPUTE_32F_FAST_TF32,
     }
 }

@@ -12,6 +12,7 @@ use monograph::{Error, Result};
 
 use self::blas::Blas;
 use self::sparse::SparseLibrary;
+use crate::baselines::Element;
 use crate::baselines::library::{Call, Gemm, Libraries, Spmm};
 use crate::machine::{Machine, Work};
 
@@ -87,6 +88,14 @@ impl<T> Drop for Owned<T> {
         if !self.handle.is_null() {
             (self.destroy)(self.handle);
         }
+    }
+}
+
+/// All the libraries share `cudaDataType`.
+fn data_type(element: Element) -> c_uint {
+    match element {
+        Element::Float32 => blas::FLOAT,
+        Element::Float16 => blas::HALF,
     }
 }
 

@@ -7,7 +7,7 @@ use monograph::Result;
 use monograph::backend::cuda::{DeviceArray, Gpu};
 
 use self::api::{CUDA_R_32F as FLOAT, CUSPARSE_INDEX_32I as INDEX, Cusparse};
-use super::{ONE, Owned, ZERO, check_status, opened};
+use super::{ONE, Owned, ZERO, check_status, data_type, opened};
 use crate::baselines::library::{Algorithm, Call, Dense, Spmm};
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
@@ -98,7 +98,7 @@ fn sparse(api: &'static Cusparse, spmm: Spmm) -> Result<Owned<api::cusparseSpMat
         check(api.cusparseCreateCsr(
             &mut matrix.handle, a.rows as i64, a.rows as i64, a.nonzeros as i64,
             a.offsets as _, a.indices as _, a.values as _,
-            INDEX, INDEX, api::CUSPARSE_INDEX_BASE_ZERO, FLOAT,
+            INDEX, INDEX, api::CUSPARSE_INDEX_BASE_ZERO, data_type(a.element),
         ))?;
         if batches > 1 {
             check(api.cusparseCsrSetStridedBatch(matrix.get(), batches as c_int, 0, 0))?;
@@ -125,7 +125,7 @@ fn dense(
             columns,
             leading,
             values,
-            FLOAT,
+            data_type(place.element),
             order,
         ))?;
         if spmm.batches > 1 {
