@@ -14,7 +14,14 @@ from .jobs import Job
 PRECISIONS = ("float32", "tf32", "float16")
 MOST_TEST_MAE = 0.25
 # The tests that are short enough for compute-sanitizer. The first alone is rehearsed.
-SANITIZED = ("cuda::tensor_cores_op_by_op", "fused::presets", "fused::tensor_cores", "spmm::matches_float64")
+SANITIZED = (
+    "cuda::tensor_cores_op_by_op",
+    "fused::presets",
+    "fused::tensor_cores",
+    "float16::presets",
+    "float16::op_by_op",
+    "spmm::matches_float64",
+)
 # The emulator takes minutes over all tests, and `cargo test` has run them there.
 REHEARSED = ("spmm::", "optimizers::")
 METRICS = (
