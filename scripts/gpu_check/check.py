@@ -24,7 +24,7 @@ from . import jobs, layout, report, results
 from .archive import Archive, extract, replace
 from .process import Limits
 from .stages import STAGES, UNTIMED, Setting
-from .state import Outcome, Refusal, State
+from .state import NO_GPU, Outcome, Refusal, State
 
 # Of the time limit, for packing the caches and writing the report after the last job.
 CLOSING_SECONDS = 15
@@ -111,7 +111,7 @@ def machine_name(monograph: Path, is_rehearsal: bool) -> str:
     if listing.returncode:
         raise Refusal(f"monograph does not start: {listing.stderr.strip()}")
     if is_rehearsal:
-        return "Rehearsal"
+        return NO_GPU
     (gpu,) = (device for device in json.loads(listing.stdout)["devices"] if device["device"] == "cuda")
     if not gpu["available"]:
         raise Refusal(f"there is no GPU to use: {gpu['description']}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .archive import replace
 from .stages import STAGES, Setting
-from .state import State
+from .state import NO_GPU, State
 
 
 def table(heading: list[str], rows: Iterable[list[str]]) -> str:
@@ -17,6 +17,8 @@ def stage_row(state: State, stage: str) -> list[str]:
     jobs, status = state.stages.get(stage, {}).values(), state.status(stage)
     passed, failed = (sum(job.status == wanted for job in jobs) for wanted in ("passed", "failed"))
     result = f"**{status}**" if status in ("failed", "out of time") else status
+    if status == "passed" and state.machine == NO_GPU:
+        result = "rehearsed"
     return [stage, result, *map(str, (len(jobs) or "–", passed, failed)), f"{sum(job.seconds for job in jobs):.0f}"]
 
 

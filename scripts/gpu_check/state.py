@@ -8,6 +8,8 @@ from typing import Literal
 from .archive import replace
 
 Status = Literal["passed", "failed", "out of time", "skipped", "not started"]
+# The machine of a rehearsal.
+NO_GPU = "No GPU"
 
 
 class Refusal(Exception):

@@ -50,11 +50,8 @@ impl<D: Driver> HostLibraries<'_, D> {
         assert!(place.leading >= inner, "a leading dimension is too short");
         let count = (batches - 1) * place.stride + (outer - 1) * place.leading + inner;
         // SAFETY: the caller's promise.
-        Ok(Copied {
-            place,
-            values: unsafe { self.values(place.address, place.element, count)? },
-            is_flipped,
-        })
+        let values = unsafe { self.values(place.address, place.element, count)? };
+        Ok(Copied { place, values, is_flipped })
     }
 
     /// Sets each value of a result from its batch, row and column.
