@@ -16,12 +16,15 @@ REQUIRED = [
     (r"spmm_float4", r"LDG\.E\.128"),
     (r"spmm_float4", r"STG\.E\.128"),
     (r"product_|backward_|fused_", r"LDS\.128"),
+    (r"(product|backward)_.*\d\d$", r"LDGSTS"),
     (r"tf32", r"HMMA\.1688\.F32\.TF32"),
+    (r"float16", r"HMMA\.16816\.F32"),
 ]
 FORBIDDEN = [
     (r"", r"LDL|STL|ATOM|RED(G|\.)"),
     (r"float32", r"HMMA"),
-    (r"spmm_float4|product_|backward_", r"STG\.E(?!\.128)"),
+    # A mask is written a byte at a time.
+    (r"spmm_float4|product_|backward_", r"STG\.E(?!\.128|\.U8)"),
 ]
 
 # An sm_90 multiprocessor, from the CUDA programming guide.

@@ -58,7 +58,7 @@ fn divisors(of: usize) -> impl DoubleEndedIterator<Item = usize> {
 
 #[cfg(test)]
 mod tests {
-    use monograph_plan::Graph;
+    use monograph_plan::graph::Graph;
 
     use super::*;
 

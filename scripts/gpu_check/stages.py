@@ -20,6 +20,8 @@ SANITIZED = (
     "fused::tensor_cores",
     "float16::presets",
     "float16::op_by_op",
+    "large::chunks_and_the_library_keep_the_result",
+    "hubs::models",
     "spmm::matches_float64",
 )
 # The emulator takes minutes over all tests, and `cargo test` has run them there.

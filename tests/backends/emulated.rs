@@ -138,11 +138,11 @@ fn fused_training_takes_few_passes_through_shared_memory() {
     use monograph::backend::cuda::Precision::{Float16, Float32, Tf32};
     let w1 = "gcn:32,gcn:32,gcn:32,mean,dense:1";
     for (model, precision, most) in [
-        (w1, Float32, 165_000),
-        (w1, Tf32, 69_000),
+        (w1, Float32, 160_000),
+        (w1, Tf32, 65_000),
         (w1, Float16, 30_000),
-        ("cnn", Float32, 148_000),
-        ("cnn", Tf32, 148_000),
+        ("cnn", Float32, 145_000),
+        ("cnn", Tf32, 80_000),
     ] {
         let options = Options { precision, path: Path::Fused, ..Options::default() };
         let cuda = Cuda::new(Emulator::new(Order::Forward), options).unwrap();

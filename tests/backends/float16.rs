@@ -1,19 +1,23 @@
 //! Half precision on the tensor cores, and its loss scaling.
 
 use std::iter;
+use std::ops::ControlFlow;
 
 use monograph::Plan;
 use monograph::backend::cuda::codegen::Target;
 use monograph::backend::cuda::codegen::fused::{Fused, Pass};
 use monograph::backend::cuda::{Cuda, Driver, Options, Path, Precision};
 use monograph::backend::{Backend, LossScale, Optimizer, State, TrainingSet};
+use monograph::data::{DataOptions, Dataset};
+use monograph::io::Array;
 use monograph::plan::model::PRESETS;
 use monograph::plan::ops::Loss;
+use monograph::train::{Earlier, RunFolder, Settings, Training};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice};
-use crate::devices::cpus;
+use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice, random_values};
+use crate::devices::{cpus, emulators};
 use crate::fused::random_problem;
 use crate::reference;
 
@@ -172,4 +176,29 @@ fn small_gradients_are_scaled_into_range(cuda: &mut Cuda<impl Driver>) {
         case.gradient_error(&Vec::from_iter(gradient.iter().map(|it| it * 1e8)), &expected)
     };
     assert!(error(1.0) > 0.5 && error(2f32.powi(30)) < 5e-3);
+}
+
+#[test]
+fn a_resumed_run_keeps_its_loss_scale() {
+    let mut cuda = emulators(Path::Auto).next().unwrap();
+    use_float16(&mut cuda, Path::Auto);
+    let x = random_values(40 * 6, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let y = x.chunks(6).map(|sample| f64::from(sample[0] * sample[1])).collect();
+    let (x, y) = (Array::new(&[40, 6], x), Array::new(&[40], y));
+    let data = Dataset::new(lattice("torus:6"), x, y, &DataOptions::default()).unwrap();
+    let model = Some("gcn:8,gcn:8,mean,dense:1".to_owned());
+    let settings = Settings { model, epochs: Some(2), batch_size: Some(8), ..Settings::default() };
+    let checkpoint = |reports: &[ControlFlow<()>]| {
+        let path = tempfile::tempdir().unwrap();
+        for &report in reports {
+            let folder = RunFolder::open(path.path(), Earlier::Resume).unwrap();
+            let outcome =
+                Training::new(&cuda, &data, &settings, Some(&folder)).unwrap().run(|_| report);
+            assert_eq!(outcome.is_ok(), report.is_continue());
+        }
+        std::fs::read(path.path().join("checkpoint.safetensors")).unwrap()
+    };
+    let straight = checkpoint(&[ControlFlow::Continue(())]);
+    assert!(String::from_utf8_lossy(&straight).contains("clean_steps"));
+    assert!(checkpoint(&[ControlFlow::Break(()), ControlFlow::Continue(())]) == straight);
 }

@@ -12,7 +12,7 @@ use monograph::linalg::blocks;
 use monograph::plan::block::{Program, Sharing};
 use monograph::plan::ops::Loss;
 
-use crate::case::lattice;
+use crate::case::{irregular_graph, lattice};
 
 const EMPTY: &str = r#"extern "C" __global__ void empty() {}"#;
 
@@ -30,6 +30,17 @@ fn every_kind_of_op_compiles() {
         Fused::new(&plan, Pass::Training, Target::SM_90, Precision::Tf32, Tuning::default());
     let cubin = compiler(Target::SM_90, None).compile(&fused.unwrap().source).unwrap();
     assert!(cubin.starts_with(b"\x7fELF"));
+}
+
+#[test]
+fn hubs_compile_in_a_fused_kernel() {
+    let (model, graph) = ("gcn:5,sage:9,sum".parse().unwrap(), irregular_graph(200));
+    let plan = Plan::new(&model, &graph, 2, Loss::SquaredError).unwrap();
+    let fused =
+        Fused::new(&plan, Pass::Training, Target::SM_90, Precision::Float16, Tuning::default());
+    let source = fused.unwrap().source;
+    assert!(source.contains("_segments0"));
+    assert!(compiler(Target::SM_90, None).compile(&source).unwrap().starts_with(b"\x7fELF"));
 }
 
 /// Between them, these hold every kind of step.

@@ -88,6 +88,9 @@ fn all_work_keeps_the_rules_of_the_driver() {
             train(&case, &cuda).unwrap();
             assert_eq!(case.predictions(&cuda).len(), 9);
         }
+        // Its kernels are specialised, and so have a module of their own.
+        let large = Case::draw("gcn:16,gcn:16,mean", &lattice("torus:16x16"), 1, 9, case.loss, 0);
+        train(&large, &cuda).unwrap();
         let matrix = case.graph.adjacency();
         cuda.spmm(matrix, 1, &case.inputs, &mut case.inputs.clone()).unwrap();
 

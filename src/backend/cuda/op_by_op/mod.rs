@@ -48,7 +48,7 @@ impl<'a, D: Driver> OpByOp<'a, D> {
             && driver.properties().missing_compiler.is_none();
         let mut staged = Staged::new(plan, pass, cuda.options.precision, specialise);
         let module = staged.source.as_deref().map(|source| {
-            let _range = profiled("load kernels");
+            let _range = profiled("load kernel");
             Ok::<_, crate::Error>(driver.load(source)?.expect("the driver has a compiler"))
         });
         let module = module.transpose()?;
