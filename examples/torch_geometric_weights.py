@@ -54,7 +54,7 @@ class SavedModel:
             self.types = torch.zeros(self.edges.shape[1], dtype=torch.long)
         else:
             self.edges = self.tensors["graph.edge_index"]
-            self.weights = self.tensors["graph.edge_weight"].float()
+            self.weights = (self.tensors["graph.edge_weight"] / float(metadata.get("weight_unit", 1))).float()
             self.types = self.tensors["graph.edge_type"]
 
     def encode(self, samples: np.ndarray[Any, Any]) -> Tensor:
@@ -63,7 +63,7 @@ class SavedModel:
             species = np.array(self.input["species"])
             species = species if samples.dtype.kind == "U" else species.astype(float)
             return torch.from_numpy(samples.reshape(-1, self.nodes, 1) == species).float()
-        x = torch.from_numpy(samples.astype(np.float32))
+        x = torch.from_numpy(samples.astype(np.float64))
         if self.input["kind"] == "spins":
             return torch.where(x > 0, 1.0, -1.0).reshape(-1, self.nodes, 1)
         x = x.reshape(-1, self.nodes, len(self.input["channels"]))
@@ -71,7 +71,7 @@ class SavedModel:
             if isinstance(channel, dict):
                 units = channel["standardized"]
                 x[..., index] = (x[..., index] - units["mean"]) / units["scale"]
-        return x
+        return x.float()
 
     def weighted_layer(self, index: int, x: Tensor) -> Tensor:
         """One layer with weights on one sample, before its ReLU."""

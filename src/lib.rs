@@ -19,6 +19,7 @@ pub mod ising;
 pub mod linalg;
 pub mod memory;
 pub mod plot;
+mod store;
 pub mod text;
 pub mod train;
 pub mod trained;

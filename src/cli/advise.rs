@@ -97,7 +97,7 @@ fn fit(args: FitArgs) -> Result<Report> {
     ensure_distinct(&args.out, &[&args.runs])?;
     let log = Log::read(&args.runs, &args.columns)?;
     if !log.labels.is_empty() {
-        eprintln!("Read as labels, not as features: {}", log.labels.join(", "));
+        note!("Read as labels, not as features: {}", log.labels.join(", "));
     }
     let settings =
         Settings { safe: args.safe, good_within: args.good_within, seed: args.compute.seed };

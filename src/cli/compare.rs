@@ -2,12 +2,12 @@
 
 use monograph::Result;
 use monograph::text::significant;
-use monograph::train::{self, Outcome, Scores};
+use monograph::train::{self, Outcome, RunKind, Scores};
 use serde_json::json;
 
 use super::Report;
 use super::job::JobArgs;
-use super::table::{figures, headings, table};
+use super::table::{failure_to_learn, figures, headings, table};
 
 const PLOT: &str = "comparison.svg";
 
@@ -22,13 +22,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Report> {
-    let job = args.job.open(&args.model)?;
+    let job = args.job.open(RunKind::Comparison, &args.model)?;
     let models =
         if args.model.is_empty() { train::models_to_compare(job.data()) } else { args.model };
     models.iter().try_for_each(|model| job.check(model))?;
     let plot = job.folder.claim(PLOT)?;
-    let folders = (1..=models.len()).map(|number| job.folder.child(&format!("model-{number}")));
-    let folders = folders.collect::<Result<Vec<_>>>()?;
+    let folders = job.folder.children(models.len())?;
+    job.folder.remove(&[PLOT])?;
 
     let (mut runs, mut reports) = (Vec::new(), Vec::new());
     for (name, folder) in models.into_iter().zip(&folders) {
@@ -41,7 +41,9 @@ pub fn run(args: Args) -> Result<Report> {
     train::comparison_plot(&runs).map_or(Ok(()), |comparison| comparison.save(&plot))?;
 
     let (linear, out) = (job.linear_baseline()?, job.folder.path().to_string_lossy());
-    let text = format!("\n{}\nThe models and {PLOT} are in {out}", summary(&runs, linear.as_ref()));
+    let mut text = format!("\n{}\n", summary(&runs, linear.as_ref()));
+    text.extend(runs.iter().map(|(name, outcome)| failure_to_learn(&format!("`{name}`"), outcome)));
+    text += &format!("The models and {PLOT} are in {out}");
     let json = json!({"device": job.device(), "models": reports, "linear": linear, "out": out});
     Ok(Report { text, json })
 }

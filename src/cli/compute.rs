@@ -48,7 +48,7 @@ impl Compute {
         let selection = open(self.device, self.threads.map(usize::from), gpu)?;
         let backend = selection.backend;
         let note = selection.unused_gpu.map(|reason| format!("; {reason}")).unwrap_or_default();
-        eprintln!("Device: {} ({}){note}", backend.kind(), backend.description());
+        note!("Device: {} ({}){note}", backend.kind(), backend.description());
         Ok(backend)
     }
 

@@ -3,15 +3,27 @@
 use std::path::Path;
 
 use monograph::Result;
-use monograph::train::{Earlier, RunFolder};
+use monograph::train::{Earlier, RunFolder, RunKind};
 
 /// Without `out`, the folder is the next number in `parent`, or to resume the latest.
-pub fn open(out: Option<&Path>, parent: &str, resume: bool, overwrite: bool) -> Result<RunFolder> {
+pub fn open(
+    kind: RunKind,
+    out: Option<&Path>,
+    parent: &str,
+    resume: bool,
+    overwrite: bool,
+) -> Result<RunFolder> {
+    let earlier = match (resume, overwrite) {
+        (true, _) => Earlier::Resume,
+        (_, true) => Earlier::Overwrite,
+        _ => Earlier::Keep,
+    };
     match out {
-        None if resume => RunFolder::latest(Path::new(parent)),
+        Some(out) => kind.check(out, earlier).and_then(|()| RunFolder::open(out, earlier)),
+        None if resume => {
+            let folder = RunFolder::latest(Path::new(parent))?;
+            kind.check(folder.path(), earlier).map(|()| folder)
+        }
         None => RunFolder::numbered(Path::new(parent)),
-        Some(out) if resume => RunFolder::open(out, Earlier::Resume),
-        Some(out) if overwrite => RunFolder::open(out, Earlier::Overwrite),
-        Some(out) => RunFolder::open(out, Earlier::Keep),
     }
 }

@@ -30,7 +30,7 @@ impl GraphArgs {
     pub fn read_or(&self, default: &str) -> Result<Graph> {
         let source = self.graph.as_deref().unwrap_or(default);
         let (graph, description) = io::read_graph(source, &self.options)?;
-        eprintln!("Graph: {description}");
+        note!("Graph: {description}");
         Ok(graph)
     }
 }

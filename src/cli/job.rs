@@ -6,7 +6,9 @@ use monograph::Result;
 use monograph::backend::Backend;
 use monograph::data::{DataFiles, DataOptions, Dataset, Scaling, Task};
 use monograph::ising::Experiment;
-use monograph::train::{self, IsingExperiment, Outcome, RunFolder, Scores, Settings, Training};
+use monograph::train::{
+    self, IsingExperiment, Outcome, RunFolder, RunKind, Scores, Settings, Training,
+};
 use serde_json::{Value, json};
 
 use super::compute::Compute;
@@ -19,13 +21,13 @@ const RUNS: &str = "runs";
 #[derive(clap::Args)]
 pub struct JobArgs {
     /// The folder for the results [default: the next number in runs/].
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", overrides_with = "out")]
     out: Option<PathBuf>,
     /// Go on from the checkpoint in --out, or in the latest folder in runs/.
-    #[arg(long)]
+    #[arg(long, overrides_with = "resume")]
     resume: bool,
-    /// Replace an earlier run in --out.
-    #[arg(long, requires = "out", conflicts_with = "resume")]
+    /// Replace an earlier run in --out. --resume overrides this.
+    #[arg(long, requires = "out")]
     overwrite: bool,
     #[command(flatten)]
     graph: GraphArgs,
@@ -87,26 +89,27 @@ pub struct Job {
 
 impl JobArgs {
     /// `models` are those that the user named. A fault in them shows before any slow work.
-    pub fn open(self, models: &[String]) -> Result<Job> {
+    pub fn open(self, kind: RunKind, models: &[String]) -> Result<Job> {
         let (backend, seed) = (self.compute.open()?, self.compute.seed);
         self.settings.check()?;
         let layers = models.iter().map(|model| train::written_layers(model));
         let model = layers.collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
         let graph = self.graph.read_or(Experiment::LATTICE)?;
-        let folder = folder::open(self.out.as_deref(), RUNS, self.resume, self.overwrite)?;
+        let folder = folder::open(kind, self.out.as_deref(), RUNS, self.resume, self.overwrite)?;
 
         let settings = Settings { seed, ..self.settings };
         let source = if let Some(files) = self.data.files() {
-            let options = DataOptions { seed, model, ..self.data.options() };
+            let options =
+                folder.data_options(DataOptions { seed, model, ..self.data.options() })?;
             let data = Dataset::read(graph, &files, &options)?;
-            eprintln!("{data}");
+            note!("{data}");
             Source::Files(data)
         } else {
             IsingExperiment::check_folder(&folder)?;
             models.iter().try_for_each(|model| IsingExperiment::check(&*backend, &graph, model))?;
             let per_level = self.data.samples_per_level as usize;
             let experiment = IsingExperiment::generate(graph, per_level, seed)?;
-            eprintln!("{experiment}");
+            note!("{experiment}");
             Source::Experiment(experiment)
         };
         Ok(Job { folder, backend, source, settings })
@@ -147,14 +150,14 @@ impl Job {
         }
         let training = Training::new(backend, self.data(), &settings, Some(folder))?;
         let recipe = training.recipe();
-        eprintln!("Model: {} ({} parameters)", recipe.model, training.parameters());
-        eprintln!("Training: {recipe}");
+        note!("Model: {} ({} parameters)", recipe.model, training.parameters());
+        note!("Training: {recipe}");
         match training.steps_taken() {
-            0 => eprintln!("Starting a run in {}", folder.path().display()),
-            steps => eprintln!("Resuming {} after step {steps}", folder.path().display()),
+            0 => note!("Starting a run in {}", folder.path().display()),
+            steps => note!("Resuming {} after step {steps}", folder.path().display()),
         }
 
-        let mut outcome = progress::train(training, folder)?;
+        let mut outcome = progress::train(training, self.folder.path())?;
         let mut quantity = "value";
         if let Source::Experiment(experiment) = &self.source {
             experiment.test(backend, &mut outcome, progress::counter("Testing"))?;
@@ -179,6 +182,7 @@ impl Job {
     /// One run, for programs.
     pub fn json(&self, outcome: &Outcome, folder: &Path) -> Value {
         let mut report = json!(outcome.scores);
+        report["no_better_than_constant"] = json!(outcome.no_better_than_constant);
         report["device"] = json!(self.device());
         report["out"] = json!(folder.to_string_lossy());
         report["model"] = json!(outcome.recipe.model);

@@ -1,5 +1,15 @@
 //! The command line. Each command parses its arguments, calls the library, and returns a report.
 
+#![deny(clippy::print_stderr, clippy::print_stdout, reason = "they panic on a closed pipe")]
+
+/// Writes a line to standard error. If nobody can read it there, the work still goes on.
+macro_rules! note {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($text)*);
+    }};
+}
+
 mod advise;
 mod compare;
 mod compute;
@@ -8,6 +18,7 @@ mod folder;
 mod graph;
 mod help;
 mod info;
+mod interrupt;
 mod ising;
 mod job;
 mod kernels;
@@ -137,20 +148,23 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let printed = cli.command.run().map_err(|error| error.to_string()).and_then(|report| {
-        let output = if cli.json { report.json.to_string() } else { report.text };
-        match writeln!(std::io::stdout(), "{}", output.trim_end()) {
-            // A reader such as `head` may stop early.
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                Err(format!("standard output: {error}"))
+    let printed = interrupt::listen()
+        .and_then(|()| cli.command.run())
+        .map_err(|error| error.to_string())
+        .and_then(|report| {
+            let output = if cli.json { report.json.to_string() } else { report.text };
+            match writeln!(std::io::stdout(), "{}", output.trim_end()) {
+                // A reader such as `head` may stop early.
+                Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+                    Err(format!("standard output: {error}"))
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
-        }
-    });
+        });
     match printed {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
-            eprintln!("error: {message}");
+            note!("error: {message}");
             ExitCode::FAILURE
         }
     }

@@ -30,6 +30,9 @@ pub struct Args {
     /// How the target scales from the training graph to --graph [default: as training recorded].
     #[arg(long, value_enum, requires = "graph")]
     scaling: Option<Scaling>,
+    /// Predict for a graph, a composition or values that are unlike those of training.
+    #[arg(long)]
+    extrapolate: bool,
     #[command(flatten)]
     graph: GraphArgs,
     #[command(flatten)]
@@ -47,7 +50,8 @@ pub fn run(args: Args) -> Result<Report> {
         Some(graph) => TrainedModel::load_on(&args.model, graph, args.scaling)?,
         None => TrainedModel::load(&args.model)?,
     };
-    eprintln!("Model: {}, which predicts {}", model.model(), model.targets());
+    let model = if args.extrapolate { model.extrapolating() } else { model };
+    note!("Model: {}, which predicts {}", model.model(), model.targets());
     let (samples, counter) = (&args.x, progress::counter("Predicting"));
     let (what, shape) = if args.probabilities {
         let what = format!("the probabilities of {}", model.targets().class_names().join(", "));

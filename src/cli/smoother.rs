@@ -86,7 +86,7 @@ fn train(args: Train) -> Result<Report> {
         Some(folder) => Matrices::split(read_matrices(folder)?, seed),
         None => args.family.matrices(seed),
     };
-    eprintln!("Matrices: {} to train on, {} held out", train.len(), test.len());
+    note!("Matrices: {} to train on, {} held out", train.len(), test.len());
     // A folder that cannot be written shows before the training, not after.
     std::fs::create_dir_all(&args.out)
         .map_err(|source| Error::Io { path: args.out.clone(), source })?;

@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<Report> {
     args.check_outputs()?;
     let smoother = args.smoother.as_deref().map(Smoother::load).transpose()?;
     let (sparse, description) = Sparse::read(&args.matrix, &args.reading)?;
-    eprintln!("Matrix: {description}");
+    note!("Matrix: {description}");
     let in_matrix =
         |error: Error| Error::Content { path: (&args.matrix).into(), cause: error.to_string() };
     let rows = linalg::diagonal(sparse.matrix()).map_err(in_matrix)?.len();

@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<Report> {
     let source = args.graph.graph.as_deref().unwrap_or_default();
     io::ensure_distinct(&args.out, &[&args.x, source.as_ref()])?;
     let (mut sparse, description) = Sparse::read(source, &args.graph.options)?;
-    eprintln!("Graph: {description}");
+    note!("Graph: {description}");
     let copies = usize::from(args.normalize.is_some()) + usize::from(args.transpose);
     monograph::memory::ensure_copies("the operator", sparse.matrix(), copies)?;
     if let Some(Normalization::Gcn) = args.normalize {

@@ -1,7 +1,7 @@
 //! Tables of scores, for people.
 
 use monograph::text::significant;
-use monograph::train::Score;
+use monograph::train::{Outcome, Score};
 
 /// Aligns the first column to the left, and the others to the right.
 pub fn table(rows: &[Vec<String>]) -> String {
@@ -28,4 +28,18 @@ pub fn headings(prefix: &str, score: &Score) -> Vec<String> {
 pub fn figures(score: &Score) -> Vec<String> {
     let errors = [score.mae, score.rmse].into_iter().flatten().map(significant);
     errors.chain(score.accuracy.map(|share| format!("{:.1}%", 100.0 * share))).collect()
+}
+
+/// A line for a model that has learned nothing of some targets, and otherwise nothing.
+pub fn failure_to_learn(subject: &str, outcome: &Outcome) -> String {
+    let (columns, targets) = (&outcome.no_better_than_constant, outcome.model.targets());
+    let listed = columns.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let rival = match columns.len() {
+        0 => return String::new(),
+        _ if targets.classes.is_some() => "always giving the commonest class".to_owned(),
+        all if all == targets.columns => "a constant".to_owned(),
+        1 => format!("a constant on target {listed}"),
+        _ => format!("a constant on targets {listed}"),
+    };
+    format!("{subject} does no better than {rival}.\n")
 }

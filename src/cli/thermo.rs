@@ -1,7 +1,7 @@
 //! `monograph ising thermo`.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use monograph::Result;
@@ -10,6 +10,7 @@ use monograph::ising::thermo::{
     BOLTZMANN_EV, Estimate, Observables, RESULT_FILES, Results, Settings, System, Walk,
 };
 use monograph::ising::{Experiment, Hamiltonian, Sign};
+use monograph::train::{RunFolder, RunKind, WALK_FILE};
 use monograph::trained::TrainedModel;
 use serde_json::{Value, json};
 
@@ -19,7 +20,6 @@ use super::table::table;
 use super::{Report, folder, progress};
 
 const DEFAULT_PARENT: &str = "thermo";
-const CHECKPOINT_FILE: &str = "walk.json";
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -36,12 +36,16 @@ pub struct Args {
     /// The sign of the exact Hamiltonian.
     #[arg(long, value_enum, default_value_t, conflicts_with = "model")]
     sign: Sign,
-    /// Each species' share, as in Cu=2,Au=1 [default: equal shares, or free spins].
+    /// Each species' share, as in Cu=2,Au=1 [default: equal shares or free spins, if training
+    /// covers them, and otherwise its mean composition].
     #[arg(long, value_name = "NAME=SHARE,…", value_delimiter = ',', value_parser = share, requires = "model", allow_hyphen_values = true)]
     composition: Vec<(String, f64)>,
     /// Whether the model predicts a total energy or one per site, if training did not record it.
     #[arg(long, value_enum, requires = "model")]
     scaling: Option<Scaling>,
+    /// Use the model on a graph or at a composition that is unlike those of its training.
+    #[arg(long, requires = "model")]
+    extrapolate: bool,
     /// Visit only these total energies.
     #[arg(long, value_name = "LOW,HIGH", value_parser = window, allow_hyphen_values = true)]
     energy_window: Option<[f64; 2]>,
@@ -104,18 +108,25 @@ pub fn run(args: &Args) -> Result<Report> {
             model.on_graph(graph, args.scaling)?
         }
     };
+    let model = if args.extrapolate { model.extrapolating() } else { model };
     let (system, atoms) = System::learned(&model, &*backend, &args.composition)?;
-    eprintln!("Model: {} on {} sites", model.model(), model.graph().nodes());
+    note!("Model: {} on {} sites", model.model(), model.graph().nodes());
     if !atoms.is_empty() {
         let counts: Vec<_> = atoms.iter().map(|(name, atoms)| format!("{name}={atoms}")).collect();
-        eprintln!("Composition: {}", counts.join(","));
+        note!("Composition: {}", counts.join(","));
     }
     simulate(system, args)
 }
 
 fn simulate(system: System, args: &Args) -> Result<Report> {
-    let folder = folder::open(args.out.as_deref(), DEFAULT_PARENT, args.resume, args.overwrite)?;
-    let checkpoint = folder.claim(CHECKPOINT_FILE)?;
+    let folder = folder::open(
+        RunKind::Walk,
+        args.out.as_deref(),
+        DEFAULT_PARENT,
+        args.resume,
+        args.overwrite,
+    )?;
+    let checkpoint = folder.claim(WALK_FILE)?;
     RESULT_FILES.iter().try_for_each(|name| folder.claim(name).map(drop))?;
     let (steps, seed) = (args.steps.map(|steps| steps as u64), args.compute.seed);
     let (boltzmann, label) =
@@ -135,13 +146,14 @@ fn simulate(system: System, args: &Args) -> Result<Report> {
     }
     let (done, steps) = walk.progress();
     let out = folder.path().display();
-    eprintln!(
+    note!(
         "Walk: {} runs of {:.1e} steps, from step {done}; saved in {out} for --resume",
-        args.runs, steps as f64
+        args.runs,
+        steps as f64
     );
 
     let started = Instant::now();
-    finish(&mut walk, &checkpoint)?;
+    finish(&mut walk, &folder)?;
     let results = walk.results(args.temperatures.as_deref(), boltzmann)?;
     results.write(folder.path(), label)?;
 
@@ -154,21 +166,25 @@ fn simulate(system: System, args: &Args) -> Result<Report> {
 }
 
 /// Walks to the end with a bar or, into a log, a line for each tenth. Saves on the way.
-fn finish(walk: &mut Walk, checkpoint: &Path) -> Result<()> {
+fn finish(walk: &mut Walk, folder: &RunFolder) -> Result<()> {
+    // Any results that are there belong to another walk, or to an earlier state of this one.
+    let save = |walk: &Walk| {
+        folder.remove(&RESULT_FILES).and_then(|()| walk.save(&folder.path().join(WALK_FILE)))
+    };
     let (mut show, mut saved, mut logged) = (progress::counter("Walking"), Instant::now(), 0);
     while walk.advance()? {
         let (done, steps) = walk.progress();
         show(done as usize, steps as usize);
         if saved.elapsed() > SAVE_INTERVAL {
-            walk.save(checkpoint)?;
+            save(walk)?;
             saved = Instant::now();
             let tenths = done / steps.div_ceil(10);
             if !std::io::stderr().is_terminal() && std::mem::replace(&mut logged, tenths) < tenths {
-                eprintln!("Walked {}%", 10 * tenths);
+                note!("Walked {}%", 10 * tenths);
             }
         }
     }
-    walk.save(checkpoint)
+    save(walk)
 }
 
 fn as_json(results: &Results) -> Value {

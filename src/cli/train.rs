@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use monograph::Result;
 use monograph::text::significant;
-use monograph::train::{Outcome, Score, Scores};
+use monograph::train::{Outcome, RunKind, Score, Scores};
 use serde_json::json;
 
 use super::Report;
 use super::job::JobArgs;
-use super::table::{figures, headings, table};
+use super::table::{failure_to_learn, figures, headings, table};
 
 /// With more targets than this, only the JSON has the errors of each.
 const LISTED_TARGETS: usize = 16;
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Report> {
     let start = Instant::now();
-    let job = args.job.open(args.model.as_slice())?;
+    let job = args.job.open(RunKind::Training, args.model.as_slice())?;
     let outcome = job.train(args.model.as_deref(), &job.folder)?;
     let linear = job.linear_baseline()?;
 
@@ -36,6 +36,7 @@ pub fn run(args: Args) -> Result<Report> {
     json["seconds"]["total"] = json!(total);
 
     let mut text = format!("\n{}\n", score_table(&outcome.scores, linear.as_ref()));
+    text += &failure_to_learn("The model", &outcome);
     text += &kept_epoch(&outcome);
     let step = timing.step_seconds().map(|step| format!(", {} ms a step", significant(1e3 * step)));
     text += &format!("Took {} s{}.\n", significant(total), step.unwrap_or_default());

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Tile};
+use crate::io::Real;
 use crate::text::counted;
 
 /// The most species of a data set.
@@ -36,12 +37,12 @@ pub enum Encoding {
 
 impl Encoding {
     /// The categories that occur among the values.
-    pub(super) fn of_species(values: &[f32], channels: usize) -> Result<Self, String> {
+    pub(super) fn of_species<T: Real>(values: &[T], channels: usize) -> Result<Self, String> {
         if channels != 1 {
             return Err(format!("--species needs one value on each node, not {channels}"));
         }
         let mut species = Vec::<f32>::new();
-        for &value in values.iter().filter(|value| value.is_finite()) {
+        for value in values.iter().map(|&value| narrow(value)).filter(|value| value.is_finite()) {
             if !species.contains(&value) {
                 species.push(value + 0.0);
             }
@@ -54,10 +55,10 @@ impl Encoding {
     }
 
     /// Spins if the values are those, and otherwise real values.
-    pub(super) fn of_values(values: &[f32], channels: usize) -> Self {
+    pub(super) fn of_values<T: Real>(values: &[T], channels: usize, version: Option<u32>) -> Self {
         match channels == 1 && Self::Spins.first_refused(&[], values).is_none() {
             true => Self::Spins,
-            false => Self::Values { channels: Channel::survey(values, channels) },
+            false => Self::Values { channels: Channel::survey(values, channels, version) },
         }
     }
 
@@ -91,10 +92,10 @@ impl Encoding {
 
     /// Encodes whole samples, given the [`Encoding::species_codes`]. A message counts samples from
     /// `first_sample`.
-    pub(crate) fn encode(
+    pub(crate) fn encode<T: Real>(
         &self,
         codes: &[f32],
-        values: &[f32],
+        values: &[T],
         [first_sample, nodes]: [usize; 2],
         inputs: &mut [f32],
     ) -> Result<(), String> {
@@ -109,14 +110,16 @@ impl Encoding {
         }
         let pairs = inputs.iter_mut().zip(values);
         match self {
-            Self::Spins => pairs.for_each(|(to, &value)| *to = spin(value)),
+            Self::Spins => pairs.for_each(|(to, &value)| *to = spin(narrow(value))),
             Self::Values { channels } => Tile::new(channels).encode(values, inputs),
             Self::Species { .. } => {
                 let blocks = inputs.chunks_mut(SPECIES_BLOCK * codes.len());
                 for (rows, values) in blocks.zip(values.chunks(SPECIES_BLOCK)) {
                     for (channel, code) in codes.iter().enumerate() {
                         let pairs = rows.chunks_exact_mut(codes.len()).zip(values);
-                        pairs.for_each(|(row, value)| row[channel] = f32::from(code == value));
+                        pairs.for_each(|(row, &value)| {
+                            row[channel] = f32::from(*code == narrow(value))
+                        });
                     }
                 }
             }
@@ -124,14 +127,15 @@ impl Encoding {
         Ok(())
     }
 
-    fn first_refused(&self, codes: &[f32], values: &[f32]) -> Option<usize> {
+    fn first_refused<T: Real>(&self, codes: &[f32], values: &[T]) -> Option<usize> {
         match self {
             Self::Spins => first_non_spin(values, spin_down(values)?),
             Self::Species { .. } => {
                 // Counting has no branch to mispredict, and is vectorised.
-                let count = |code| values.iter().filter(|&value| value == code).count();
+                let count = |&code| values.iter().filter(|&&value| narrow(value) == code).count();
                 let are_all_known = codes.iter().map(count).sum::<usize>() == values.len();
-                (!are_all_known).then(|| values.iter().position(|value| !codes.contains(value)))?
+                (!are_all_known)
+                    .then(|| values.iter().position(|&value| !codes.contains(&narrow(value))))?
             }
             Self::Values { channels } => Tile::new(channels).first_refused(values),
         }
@@ -170,17 +174,24 @@ impl fmt::Display for Encoding {
 }
 
 /// How a spin down is written, if there is any: as −1 or as 0.
-pub(crate) fn spin_down(values: &[f32]) -> Option<f32> {
-    values.iter().find(|&&spin| spin != 1.0).map(|&spin| if spin == 0.0 { 0.0 } else { -1.0 })
+pub(crate) fn spin_down<T: Real>(values: &[T]) -> Option<f32> {
+    let down = values.iter().map(|&spin| spin.into()).find(|&spin| spin != 1.0)?;
+    Some(if down == 0.0 { 0.0 } else { -1.0 })
 }
 
 /// The first value that is neither 1 nor `down`.
-pub(crate) fn first_non_spin(values: &[f32], down: f32) -> Option<usize> {
-    let is_other = |value: f32| (value != 1.0) & (value != down);
+pub(crate) fn first_non_spin<T: Real>(values: &[T], down: f32) -> Option<usize> {
+    let (up, down) = (T::nearest(1.0), T::nearest(down.into()));
+    let is_other = |value: T| (value != up) & (value != down);
     // A pass without branches is vectorised, and nearly always all that is needed.
-    let has_other = |values: &[f32]| values.iter().fold(false, |any, &value| any | is_other(value));
+    let has_other = |values: &[T]| values.iter().fold(false, |any, &value| any | is_other(value));
     let has_other = values.par_chunks(TASK_VALUES).any(has_other);
     has_other.then(|| values.iter().position(|&value| is_other(value))).flatten()
+}
+
+#[inline]
+fn narrow<T: Real>(value: T) -> f32 {
+    value.into() as f32
 }
 
 /// The ±1 that a valid spin stands for.

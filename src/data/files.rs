@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::split::NAMES;
-use super::{Chosen, DataOptions, Dataset, Encoding, Task, shapes, targets};
+use super::{Chosen, DataOptions, Dataset, Encoding, Task, channel, shapes, targets};
 use crate::io::{self, Array, Categories, Npz, Storage};
 use crate::{Error, Graph, Result};
 
@@ -55,7 +55,14 @@ impl Dataset {
             None => path.display().to_string(),
         };
         let names = [&*name(x_path, "x"), &name(y_path, "y"), &x_path.display().to_string()];
-        let mut data = Self::named(graph, x, y, &options, names)?;
+        let channels = readings.first().filter(|_| species.is_none()).map(|it| it.channels);
+        let may_lose_digits = channels.is_some_and(|it| channel::may_lose_digits(&x.values, it));
+        let mut data = if may_lose_digits && options.format_version != Some(1) && x_path.is_file() {
+            drop(x);
+            Self::named(graph, io::read_array::<f64>(x_path, "x")?, y, &options, names)?
+        } else {
+            Self::named(graph, x, y, &options, names)?
+        };
         data.encoding = species.unwrap_or(data.encoding);
         data.targets.names = class_names;
         Ok(data)

@@ -3,9 +3,11 @@
 mod channel;
 pub(crate) mod encoding;
 mod files;
+mod origin;
 mod pairing;
 pub(crate) mod shapes;
 mod split;
+mod symmetry;
 mod targets;
 
 use std::fmt;
@@ -13,12 +15,13 @@ use std::fmt;
 pub use channel::Channel;
 pub use encoding::Encoding;
 pub use files::DataFiles;
+pub(crate) use origin::Origin;
 pub use split::{Chosen, Part, Split};
 pub use targets::{Scaling, Targets, Task};
 
 use self::pairing::{check_length, check_row_names, choose_reading, header_hint, mismatch};
 use self::shapes::{Reading, TargetShape};
-use crate::io::{Array, Storage};
+use crate::io::{Array, Real, Storage};
 use crate::memory::ensure_available;
 use crate::text::counted;
 use crate::{Error, Graph, Model, Result};
@@ -42,6 +45,9 @@ pub struct DataOptions {
     pub seed: u64,
     /// The layers that will be trained. They settle arrays that could be read in two ways.
     pub model: Option<Model>,
+    /// Encode and split as the release with this format version did, to resume a run that it started.
+    /// [`RunFolder::data_options`](crate::train::RunFolder::data_options) sets it.
+    pub format_version: Option<u32>,
 }
 
 /// Samples on one graph with their targets, checked, encoded and split.
@@ -59,6 +65,7 @@ pub struct Dataset {
     pub(crate) column_names: Vec<String>,
     /// Whether nothing but their values made the targets classes.
     pub(crate) has_guessed_classes: bool,
+    pub(crate) origin: Origin,
 }
 
 impl Dataset {
@@ -66,15 +73,21 @@ impl Dataset {
     ///
     /// `x` is `[samples, nodes]`, `[samples, nodes, channels]` or one sample's `[nodes, channels]`,
     /// and a lattice's sides may stand for `nodes`. `y` has the same samples, then the nodes if
-    /// each has targets, then the targets if there are several.
-    pub fn new(graph: Graph, x: Array<f32>, y: Array<f64>, options: &DataOptions) -> Result<Self> {
+    /// each has targets, then the targets if there are several. Samples in float64 are centred before
+    /// they are rounded to float32.
+    pub fn new<T: Real>(
+        graph: Graph,
+        x: Array<T>,
+        y: Array<f64>,
+        options: &DataOptions,
+    ) -> Result<Self> {
         Self::named(graph, x, y, options, ["x", "y", "the data set"])
     }
 
     /// `names` are what messages call `x`, `y` and the whole.
-    fn named(
+    fn named<T: Real>(
         graph: Graph,
-        x: Array<f32>,
+        x: Array<T>,
         y: Array<f64>,
         options: &DataOptions,
         names: [&str; 3],
@@ -92,7 +105,7 @@ impl Dataset {
 
         let encoding = match options.species {
             true => Encoding::of_species(&x.values, channels).map_err(in_x)?,
-            false => Encoding::of_values(&x.values, channels),
+            false => Encoding::of_values(&x.values, channels, options.format_version),
         };
         let length = samples * graph.nodes() * encoding.width();
         ensure_available("the data set", length * size_of::<f32>())?;
@@ -103,8 +116,8 @@ impl Dataset {
 
         let TargetShape { per_node, columns } = shape;
         let targets = Targets::quantities(per_node, columns);
-        let split =
-            Split::new(&inputs, [samples, targets.rows(&graph)], options).map_err(in_split)?;
+        let split = Split::new(&graph, &inputs, [samples, targets.rows(&graph)], options)
+            .map_err(in_split)?;
         let mut data = Self {
             graph,
             encoding,
@@ -114,6 +127,7 @@ impl Dataset {
             truth: y.values,
             column_names: x.columns,
             has_guessed_classes: false,
+            origin: Origin::of(options),
         };
         data.check_targets().map_err(in_y)?;
         data.targets.classes = data.find_classes(options, y.storage).map_err(in_y)?;

@@ -3,7 +3,7 @@
 use super::DataOptions;
 use super::shapes::{self, Reading, TargetShape};
 use crate::Graph;
-use crate::io::{Array, Storage};
+use crate::io::{Array, Real, Storage};
 use crate::text::counted;
 
 pub(super) fn check_length<T>(Array { shape, values, .. }: &Array<T>) -> Result<(), String> {
@@ -38,9 +38,9 @@ pub(super) fn header_hint<T>(array: &Array<T>, rows: usize) -> &'static str {
 }
 
 /// The first reading under which `y` fits `x`, and if possible the model too.
-pub(super) fn choose_reading(
+pub(super) fn choose_reading<T: Real>(
     readings: &[Reading],
-    x: &Array<f32>,
+    x: &Array<T>,
     y_shape: &[usize],
     graph: &Graph,
     options: &DataOptions,
@@ -48,7 +48,7 @@ pub(super) fn choose_reading(
     // An identity matrix gives each node of one sample a channel of its own.
     let is_identity = readings.len() > 1 && {
         let mut values = x.values.iter().enumerate();
-        values.all(|(index, &value)| value == f32::from(index % (graph.nodes() + 1) == 0))
+        values.all(|(index, &value)| value.into() == f64::from(index % (graph.nodes() + 1) == 0))
     };
     let per_node = options.model.as_ref().map(|model| !model.has_readout());
     let fits = readings.iter().flat_map(|&reading| {

@@ -6,7 +6,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::DataOptions;
+use super::{DataOptions, symmetry};
+use crate::Graph;
 
 const TEST_FRACTION: f64 = 0.2;
 const VALIDATION_FRACTION: f64 = 0.1;
@@ -65,6 +66,7 @@ impl Part {
 impl Split {
     /// `inputs` holds the samples, each of which has `rows` of targets.
     pub(super) fn new(
+        graph: &Graph,
         inputs: &[f32],
         [samples, rows]: [usize; 2],
         options: &DataOptions,
@@ -74,15 +76,16 @@ impl Split {
             return Err("masks of nodes need a target for each node".to_owned());
         }
         let (count, item) = if of_nodes { (rows, "node") } else { (samples, "sample") };
-        let length = inputs.len() / samples;
-        // A checksum that two different samples share only keeps them on one side.
-        let key = |index: u32| match of_nodes {
-            true => index,
-            false => {
-                crc32fast::hash(bytemuck::cast_slice(&inputs[index as usize * length..][..length]))
+        let keys = || match options.format_version {
+            _ if of_nodes => (0..count as u64).collect(),
+            // It kept only equal samples together.
+            Some(1) => {
+                let checksum = |sample| crc32fast::hash(bytemuck::cast_slice(sample)).into();
+                inputs.chunks(inputs.len() / samples).map(checksum).collect()
             }
+            _ => symmetry::keys(graph, inputs, samples),
         };
-        let [train, validation, test] = divide(count, item, key, options)?.map(|mut items| {
+        let [train, validation, test] = divide(count, item, keys, options)?.map(|mut items| {
             items.sort_unstable();
             match of_nodes {
                 true => Part { samples: (0..samples as u32).collect(), rows: items },
@@ -98,10 +101,11 @@ impl Split {
     }
 }
 
+/// Items with equal `keys` stay on one side.
 fn divide(
     count: usize,
     item: &str,
-    key: impl Fn(u32) -> u32,
+    keys: impl FnOnce() -> Vec<u64>,
     options: &DataOptions,
 ) -> Result<[Vec<u32>; 3], String> {
     let unassigned = unassigned(&options.chosen.parts, count, item)?;
@@ -121,13 +125,22 @@ fn divide(
     }
 
     let pool = train.unwrap_or(unassigned);
-    let mut groups = equal_items(&pool, key);
+    let keys = if shares == [0.0; 2] { vec![0; count] } else { keys() };
+    let mut groups = equal_items(&pool, &keys);
     groups.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(options.seed));
     let different = groups.len();
     let [drawn_test, drawn_validation] = shares.map(|share| draw(&mut groups, share, pool.len()));
     if groups.is_empty() {
         let found = crate::text::counted(different, &format!("different {item}"));
-        return Err(format!("it has {found} to train, validate and test on, which is too few"));
+        let symmetric = if different < pool.len() { " up to the graph's symmetries" } else { "" };
+        let advice = if different > 0 && test.is_none() && validation.is_none() {
+            "; --test-fraction 0 --validation-fraction 0 trains on all"
+        } else {
+            ""
+        };
+        return Err(format!(
+            "it has {found}{symmetric}, which is too few to train, validate and test on{advice}"
+        ));
     }
     Ok([groups.concat(), validation.unwrap_or(drawn_validation), test.unwrap_or(drawn_test)])
 }
@@ -167,10 +180,10 @@ fn unassigned(parts: &[Option<Vec<u32>>; 3], count: usize, item: &str) -> Result
 }
 
 /// Groups of items with one key, in the order of their first members.
-fn equal_items(items: &[u32], key: impl Fn(u32) -> u32) -> Vec<Vec<u32>> {
+fn equal_items(items: &[u32], keys: &[u64]) -> Vec<Vec<u32>> {
     let (mut groups, mut positions) = (Vec::<Vec<u32>>::new(), HashMap::new());
     for &item in items {
-        let position = *positions.entry(key(item)).or_insert(groups.len());
+        let position = *positions.entry(keys[item as usize]).or_insert(groups.len());
         if position == groups.len() {
             groups.push(Vec::new());
         }

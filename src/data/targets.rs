@@ -16,7 +16,8 @@ const MAX_GUESSED_CLASSES: usize = 64;
 const ISING_CHECKS: usize = 4096;
 
 /// Whether targets are quantities or labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum Task {
     /// Quantities, fitted by their squared error.
     Regression,

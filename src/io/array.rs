@@ -9,7 +9,9 @@ use rayon::prelude::*;
 const TASK_VALUES: usize = 64 << 10;
 
 /// `f32` or `f64`.
-pub trait Real: bytemuck::Pod + Default + Into<f64> + std::fmt::Display + Send + Sync {
+pub trait Real:
+    bytemuck::Pod + Default + PartialEq + Into<f64> + std::fmt::Display + Send + Sync
+{
     /// The nearest value of this type.
     fn nearest(value: f64) -> Self;
 

@@ -1,8 +1,10 @@
 //! Files that appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use tempfile::TempPath;
@@ -13,14 +15,39 @@ use crate::{Error, Result};
 /// After so many bytes, the disk starts on them while the rest is computed.
 const SYNC_BYTES: usize = 8 << 20;
 
+/// The hidden files of all [`AtomicFile`]s.
+static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
 /// A file that takes its name, and replaces any earlier one, only at [`AtomicFile::commit`].
 pub struct AtomicFile {
     path: PathBuf,
     file: BufWriter<File>,
     temporary: TempPath,
+    _listed: Listed,
     /// The bytes since a thread last started to put the file on the disk, and that thread.
     unsynced: usize,
     syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+/// A name in [`UNFINISHED`].
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        unfinished().remove(&self.0);
+    }
+}
+
+fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the process at once, as after Ctrl-C, and leaves no hidden file of an [`AtomicFile`].
+pub fn exit_without_unfinished_files(code: i32) -> ! {
+    // The lock is held to the end, so that no other file is started.
+    let names = unfinished();
+    names.iter().for_each(|name| drop(fs::remove_file(name)));
+    std::process::exit(code)
 }
 
 impl AtomicFile {
@@ -36,6 +63,7 @@ impl AtomicFile {
         if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
             return Err(io::Error::other("it is a folder or a device, not a file"));
         }
+        let mut names = unfinished();
         // `make_in` leaves the permissions to the umask; tempfile's own files are private.
         let (file, temporary) = tempfile::Builder::new()
             .prefix(".monograph-")
@@ -44,7 +72,16 @@ impl AtomicFile {
         if let Some(earlier) = earlier {
             file.set_permissions(earlier.permissions())?;
         }
-        Ok(Self { path, file: BufWriter::new(file), temporary, unsynced: 0, syncing: None })
+        names.insert(temporary.to_path_buf());
+        let _listed = Listed(temporary.to_path_buf());
+        Ok(Self {
+            path,
+            file: BufWriter::new(file),
+            temporary,
+            _listed,
+            unsynced: 0,
+            syncing: None,
+        })
     }
 
     fn start_sync(&mut self) -> io::Result<()> {
@@ -57,7 +94,7 @@ impl AtomicFile {
 
     /// Puts the content on the disk, then gives the file its name.
     pub fn commit(self) -> Result<()> {
-        let Self { path, file, temporary, syncing, .. } = self;
+        let Self { path, file, temporary, syncing, _listed, .. } = self;
         let rename = || -> io::Result<()> {
             finish_sync(syncing)?;
             file.into_inner()?.sync_all()?;

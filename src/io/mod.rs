@@ -24,7 +24,7 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 pub use array::{Array, Categories, Real, Storage};
-pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
+pub use atomic::{AtomicFile, ensure_distinct, exit_without_unfinished_files, write_atomically};
 pub use gmsh::{Element, Mesh, Shape};
 pub use graph::{Edges, GraphOptions, Sparse, read_graph, read_matrix};
 pub use npz::{Npz, NpzWriter};

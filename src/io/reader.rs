@@ -73,22 +73,29 @@ impl Source {
 
 /// Reads the same files as [`read_array`], a chunk at a time. A `.npy` file, or a row-major array in
 /// a `.npz` file, may be larger than memory.
-pub struct ArrayReader {
+pub struct ArrayReader<T = f32> {
     path: PathBuf,
     shape: Vec<usize>,
-    content: Content,
+    content: Content<T>,
 }
 
-enum Content {
+enum Content<T> {
     Npy(Header, File),
     Npz(Npz, String),
-    Loaded(Array<f32>),
+    Loaded(Array<T>),
 }
 
 impl ArrayReader {
     /// Opens the file and reads its shape.
     pub fn open(path: &Path, member: &str) -> Result<Self> {
-        let load = |array: Array<f32>| (array.shape.clone(), Content::Loaded(array));
+        Self::open_as(path, member)
+    }
+}
+
+impl<T: Real> ArrayReader<T> {
+    /// [`ArrayReader::open`], for values of either precision.
+    pub fn open_as(path: &Path, member: &str) -> Result<Self> {
+        let load = |array: Array<T>| (array.shape.clone(), Content::Loaded(array));
         let (shape, content) = match Source::open(path, member)? {
             Source::Npy(header, file) => (header.shape.clone(), Content::Npy(header, file)),
             Source::Npz(mut npz, name) => {
@@ -136,7 +143,7 @@ impl ArrayReader {
     pub fn for_each_chunk(
         self,
         sample_values: usize,
-        mut visit: impl FnMut(&[f32]) -> Result<()>,
+        mut visit: impl FnMut(&[T]) -> Result<()>,
     ) -> Result<()> {
         let Self { path, shape, content } = self;
         let total: usize = shape.iter().product();
@@ -145,9 +152,9 @@ impl ArrayReader {
             return Err(Error::Content { path, cause });
         }
         let chunk = (CHUNK_VALUES / sample_values).max(1) * sample_values;
-        ensure_available("one sample", size_of::<f32>() * chunk.min(total))?;
+        ensure_available("one sample", size_of::<T>() * chunk.min(total))?;
         let mut spans = (0..total).step_by(chunk).map(|start| start..total.min(start + chunk));
-        let mut buffer = vec![0.0; chunk.min(total)];
+        let mut buffer = vec![T::default(); chunk.min(total)];
         let loads_fortran = || {
             total / sample_values != shape[0]
                 || chunk / sample_values < FORTRAN_SAMPLES

@@ -5,10 +5,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
+use super::folder::CHECKPOINT_FILE;
 use crate::Result;
 use crate::backend::{LossScale, State};
-use crate::data::Dataset;
-use crate::trained::tensors::{Reader, Writer};
+use crate::data::{Dataset, Origin};
+use crate::store::tensors::{Reader, Writer};
+use crate::trained::TrainedModel;
 
 /// What an epoch came to. Losses are on standardised targets; errors are in the targets' units.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +69,7 @@ pub(super) struct Checkpoint {
     pub recipe: Recipe,
     /// The checksum of the data set.
     pub data: u32,
+    pub origin: Origin,
     pub position: Position,
     pub state: State,
     /// The parameters after [`Position::best_epoch`]; empty without one.
@@ -107,6 +110,7 @@ impl Checkpoint {
         let mut file = Writer::default();
         file.json("recipe", &self.recipe);
         file.json("data_checksum", &self.data);
+        file.json("data_options", &self.origin);
         file.json("position", &self.position);
         if self.state.loss_scale != LossScale::default() {
             file.json("loss_scale", &self.state.loss_scale);
@@ -123,8 +127,9 @@ impl Checkpoint {
         file.save(path)
     }
 
-    pub fn load(path: &Path) -> Result<Self> {
-        let file = Reader::open(path)?;
+    pub fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join(CHECKPOINT_FILE);
+        let file = Reader::open(&path)?;
         let length = |name| file.shape(name).and_then(<[_]>::first).copied().unwrap_or(0);
         let (parameters, epochs) = (length("parameters"), length("history"));
         let position: Position = file.json("position")?;
@@ -135,6 +140,10 @@ impl Checkpoint {
         Ok(Self {
             recipe: file.json("recipe")?,
             data: file.json("data_checksum")?,
+            origin: match file.version {
+                1 => origin_in_version_1(folder),
+                _ => file.json("data_options")?,
+            },
             position,
             state: State {
                 parameters: file.tensor("parameters", &[parameters])?,
@@ -146,6 +155,17 @@ impl Checkpoint {
                 .tensor("best_parameters", &[position.best_epoch.map_or(0, |_| parameters)])?,
             history: history.as_chunks().0.iter().map(Epoch::from_row).collect(),
         })
+    }
+}
+
+/// Version 1 kept no options, but the model beside its checkpoint shows some.
+fn origin_in_version_1(folder: &Path) -> Origin {
+    let model = TrainedModel::load(folder).ok();
+    Origin {
+        format_version: 1,
+        species: model.as_ref().is_some_and(|model| model.encoding.species().is_some()),
+        scaling: model.and_then(|model| model.targets.scaling),
+        ..Origin::default()
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::score::Scorer;
 use super::{Outcome, RunFolder, Settings, defaults, ensure_fits};
 use crate::backend::Backend;
-use crate::data::{Dataset, Encoding, Part, Scaling, Split, Targets};
+use crate::data::{DataOptions, Dataset, Encoding, Origin, Part, Scaling, Split, Targets};
 use crate::ising::{Experiment, Samples};
 use crate::memory::ensure_available;
 use crate::trained::TrainedModel;
@@ -54,6 +54,7 @@ impl IsingExperiment {
             truth,
             column_names: Vec::new(),
             has_guessed_classes: false,
+            origin: Origin::of(&DataOptions::default()),
         };
         Ok(Self { data, is_unseen: test.absent_from(&train), test })
     }
@@ -61,7 +62,8 @@ impl IsingExperiment {
     /// Checks that a model can learn the energy on a graph, before any sample is drawn.
     pub fn check(backend: &dyn Backend, graph: &Graph, model: &str) -> Result<()> {
         let layers = defaults::written_or_fitted(model, &ENERGY)?;
-        let untrained = TrainedModel::untrained(layers, graph.clone(), Encoding::Spins, ENERGY)?;
+        let untrained =
+            TrainedModel::untrained(layers, graph.clone(), 1.0, Encoding::Spins, ENERGY)?;
         ensure_fits(backend, &untrained.plan, model)
     }
 

@@ -3,8 +3,10 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::checkpoint::{Checkpoint, Epoch};
+use crate::data::DataOptions;
 use crate::io::write_atomically;
 use crate::trained::{MODEL_FILE, TrainedModel, format};
 use crate::{Error, Result};
@@ -18,6 +20,47 @@ const LOCK_FILE: &str = ".lock";
 const TEMPORARY_PREFIX: &str = ".monograph-";
 const RUN_FILES: [&str; 5] =
     [CHECKPOINT_FILE, MODEL_FILE, METRICS_FILE, LOSS_PLOT, PREDICTIONS_PLOT];
+
+/// The state of a thermodynamic walk.
+pub const WALK_FILE: &str = "walk.json";
+
+/// The jobs that save into a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunKind {
+    /// Training one model.
+    Training,
+    /// Training several, each in a folder of its own.
+    Comparison,
+    /// A thermodynamic walk.
+    Walk,
+}
+
+impl RunKind {
+    /// Refuses a folder in which a run of this kind would mix with one of another.
+    pub fn check(self, folder: &Path, earlier: Earlier) -> Result<()> {
+        let holds = |kind: Self| match kind {
+            Self::Training => {
+                [CHECKPOINT_FILE, MODEL_FILE].iter().any(|it| folder.join(it).exists())
+            }
+            Self::Comparison => folder.join(child_name(1)).join(CHECKPOINT_FILE).exists(),
+            Self::Walk => folder.join(WALK_FILE).exists(),
+        };
+        let commands = [
+            (Self::Training, "train"),
+            (Self::Comparison, "compare"),
+            (Self::Walk, "ising thermo"),
+        ];
+        match commands.into_iter().find(|&(kind, _)| kind != self && holds(kind)) {
+            Some((_, command)) if !(earlier == Earlier::Resume && holds(self)) => {
+                Err(Error::Content {
+                    path: folder.to_owned(),
+                    cause: format!("it holds the results of `{command}`; choose another --out"),
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+}
 
 /// What to do with a run that is already in a folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +79,7 @@ pub struct RunFolder {
     path: PathBuf,
     earlier: Earlier,
     is_new: bool,
+    has_saved: AtomicBool,
     /// The system releases it however the process ends.
     _lock: File,
 }
@@ -70,7 +114,7 @@ impl RunFolder {
                 fs::remove_file(entry.path()).map_err(failed)?;
             }
         }
-        Ok(Self { path: path.clone(), earlier, is_new, _lock: lock })
+        Ok(Self { path: path.clone(), earlier, is_new, has_saved: false.into(), _lock: lock })
     }
 
     /// Creates a folder in `parent` whose name is a number higher than any there.
@@ -107,6 +151,45 @@ impl RunFolder {
         Self::open(self.path.join(name), self.earlier)
     }
 
+    /// The folders of a comparison of so many models. Overwriting removes all earlier runs at once,
+    /// since any that waited for its turn would stand beside the new ones.
+    pub fn children(&self, count: usize) -> Result<Vec<Self>> {
+        let is_wanted =
+            |&number: &usize| number <= count || self.path.join(child_name(number)).exists();
+        let children = (1..).take_while(is_wanted).map(|number| self.child(&child_name(number)));
+        let mut children = children.collect::<Result<Vec<_>>>()?;
+        if self.earlier == Earlier::Overwrite {
+            for child in children.iter_mut().rev() {
+                child.is_new = true;
+                child.remove(&RUN_FILES)?;
+            }
+        }
+        children.truncate(count);
+        Ok(children)
+    }
+
+    /// Removes those of these files that exist, from the last to the first.
+    pub fn remove(&self, names: &[&str]) -> Result<()> {
+        let mut paths =
+            names.iter().rev().map(|name| self.path.join(name)).filter(|it| it.exists());
+        paths.try_for_each(|path| fs::remove_file(&path).map_err(failure(&path)))
+    }
+
+    /// `options`, where those that are left out are the ones that the run to resume was started with.
+    pub fn data_options(&self, options: DataOptions) -> Result<DataOptions> {
+        let folders = [self.path.clone(), self.path.join(child_name(1))];
+        match folders.iter().find(|folder| folder.join(CHECKPOINT_FILE).exists()) {
+            Some(folder) if self.earlier == Earlier::Resume => {
+                let Checkpoint { origin, recipe, .. } = Checkpoint::load(folder)?;
+                Ok(origin.complete(DataOptions {
+                    model: options.model.or(recipe.model.parse().ok()),
+                    ..options
+                }))
+            }
+            _ => Ok(options),
+        }
+    }
+
     /// The path for another file of results, unless an earlier one is there to be kept.
     pub fn claim(&self, name: &str) -> Result<PathBuf> {
         let path = self.path.join(name);
@@ -134,19 +217,19 @@ impl RunFolder {
 
     /// The checkpoint to go on from, if any.
     pub(super) fn checkpoint(&self) -> Result<Option<Checkpoint>> {
-        let path = self.path.join(CHECKPOINT_FILE);
-        self.has_run_to_resume().then(|| Checkpoint::load(&path)).transpose()
+        self.has_run_to_resume().then(|| Checkpoint::load(&self.path)).transpose()
     }
 
     /// The checkpoint goes first, because it alone can restore the rest.
     pub(super) fn save(&self, checkpoint: &Checkpoint, model: &TrainedModel) -> Result<()> {
+        // Plots are drawn when a run ends, so any that are here show another state.
+        self.remove(&[LOSS_PLOT, PREDICTIONS_PLOT])?;
+        if !self.has_saved.swap(true, Ordering::Relaxed) && self.earlier == Earlier::Overwrite {
+            self.remove(&[MODEL_FILE, METRICS_FILE])?;
+        }
         checkpoint.save(&self.path.join(CHECKPOINT_FILE))?;
         format::save(model, checkpoint.kept_parameters(), &self.path.join(MODEL_FILE))?;
-        write_atomically(&self.path.join(METRICS_FILE), metrics(&checkpoint.history))?;
-        // Plots are drawn when a run ends, so any that are here show another state.
-        [LOSS_PLOT, PREDICTIONS_PLOT].map(|name| self.path.join(name)).iter().try_for_each(|plot| {
-            if plot.exists() { fs::remove_file(plot).map_err(failure(plot)) } else { Ok(()) }
-        })
+        write_atomically(&self.path.join(METRICS_FILE), metrics(&checkpoint.history))
     }
 }
 
@@ -160,6 +243,10 @@ impl Drop for RunFolder {
             }
         }
     }
+}
+
+fn child_name(number: usize) -> String {
+    format!("model-{number}")
 }
 
 fn failure(path: &Path) -> impl Fn(io::Error) -> Error + Copy {

@@ -24,6 +24,7 @@
 //! [`Training`] adds a folder with checkpoints, and reports of progress.
 
 mod checkpoint;
+mod constant;
 mod defaults;
 mod evaluate;
 mod experiment;
@@ -36,13 +37,14 @@ mod outcome;
 mod score;
 mod session;
 mod settings;
+mod start;
 
 use std::ops::ControlFlow;
 
 pub use checkpoint::Epoch;
 pub use defaults::{models_to_compare, written_layers};
 pub use experiment::IsingExperiment;
-pub use folder::{Earlier, RunFolder};
+pub use folder::{Earlier, RunFolder, RunKind, WALK_FILE};
 pub use linear::linear_baseline;
 pub use outcome::{Outcome, Timing, comparison_plot};
 pub use score::{Score, Scores};
@@ -52,10 +54,10 @@ use self::checkpoint::{Checkpoint, Position};
 use self::objective::Objective;
 use self::session::Session;
 use crate::backend::{Backend, State};
-use crate::data::Dataset;
+use crate::data::{Dataset, Origin};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
-use crate::trained::TrainedModel;
+use crate::trained::{Domain, TrainedModel, version_1};
 use crate::{Error, Plan, Result};
 
 const REPEAT_DATA: &str = "to resume, repeat its --graph, and its --x and --y or --data";
@@ -111,12 +113,17 @@ impl<'a> Training<'a> {
                 Some(cause) => {
                     return Err(Error::Content { path: folder.path().to_owned(), cause });
                 }
-                None => earlier,
+                None => {
+                    let scaling = data.origin.scaling.or(earlier.origin.scaling);
+                    model.targets.scaling = scaling.or(model.targets.scaling);
+                    Checkpoint { origin: Origin { scaling, ..earlier.origin }, ..earlier }
+                }
             },
             None => Checkpoint {
-                state: State::new(model.plan.initial_parameters(recipe.seed)),
+                state: State::new(start::first_weights(&model, data, recipe.seed)?),
                 recipe,
                 data: checksum,
+                origin: data.origin,
                 position: Position::default(),
                 best: Vec::new(),
                 history: Vec::new(),
@@ -124,6 +131,7 @@ impl<'a> Training<'a> {
         };
         let objective;
         (objective, model.units) = Objective::new(data)?;
+        model.domain = Domain::of_data(&model.model, data);
         Ok(Self { backend, data, folder, model, objective, start })
     }
 
@@ -162,6 +170,7 @@ fn prepare(
     earlier: Option<&Checkpoint>,
 ) -> Result<(Recipe, TrainedModel)> {
     settings.check()?;
+    let version = earlier.map_or(data.origin, |checkpoint| checkpoint.origin).format_version;
     let earlier = earlier.map(|checkpoint| &checkpoint.recipe);
     let wanted = settings.model.as_ref().or(earlier.map(|recipe| &recipe.model));
     let layers = defaults::model(data, wanted.map(String::as_str))?;
@@ -171,7 +180,11 @@ fn prepare(
     };
     let (graph, encoding, targets) =
         (data.graph.clone(), data.encoding.clone(), data.targets.clone());
-    let mut model = TrainedModel::untrained(layers, graph, encoding, targets)?;
+    let (layers, weight_unit) = match version {
+        1 => (version_1::layers(layers, &graph), 1.0),
+        _ => (layers, graph.weight_unit()),
+    };
+    let mut model = TrainedModel::untrained(layers, graph, weight_unit, encoding, targets)?;
     model.column_names.clone_from(&data.column_names);
     ensure_fits(backend, &model.plan, &usual.model)?;
     Ok((settings.or(usual, data.split.train.samples.len()), model))
@@ -204,6 +217,14 @@ fn obstacle(
         }
         _ if earlier.data != checksum => {
             format!("it was started with another graph, other data or another split; {REPEAT_DATA}")
+        }
+        _ if earlier
+            .origin
+            .scaling
+            .zip(data.origin.scaling)
+            .is_some_and(|(old, new)| old != new) =>
+        {
+            format!("it was started with --scaling {}", serde_json::json!(earlier.origin.scaling))
         }
         _ if recipe.batch_size == 0
             || earlier.position.steps / steps_per_epoch != earlier.history.len() as u64 =>

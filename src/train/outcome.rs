@@ -13,6 +13,9 @@ pub struct Outcome {
     pub model: TrainedModel,
     /// That model's errors.
     pub scores: Scores,
+    /// The targets, from 0, on whose held-out part it does no better than the training mean or the
+    /// commonest class.
+    pub no_better_than_constant: Vec<usize>,
     /// The settings, with the defaults filled in.
     pub recipe: Recipe,
     /// Each epoch, with those before a resumption.

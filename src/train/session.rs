@@ -10,7 +10,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::checkpoint::{Checkpoint, Epoch};
 use super::evaluate::Evaluator;
 use super::objective::Objective;
-use super::{Outcome, Progress, RunFolder, Scores, Timing};
+use super::{Outcome, Progress, RunFolder, Scores, Timing, constant};
 use crate::backend::{Backend, Step, Trainer};
 use crate::data::Dataset;
 use crate::trained::{TrainedModel, format};
@@ -213,9 +213,11 @@ impl<'a> Session<'a> {
         let last_loss = self.run.history.last().map_or(0.0, |epoch| epoch.train_loss);
         self.check_loss(last_loss, LAST_EPOCH_LOSS_GROWTH)?;
         self.save()?;
+        let scores = Scores::of_parts([train, validation?.1, test?.1]);
         Ok(Outcome {
             model: TrainedModel { parameters, ..self.model.clone() },
-            scores: Scores::of_parts([train, validation?.1, test?.1]),
+            no_better_than_constant: constant::unbeaten_targets(self.data, &scores),
+            scores,
             best_epoch: self.run.position.best_epoch,
             stopped_early: self.run.has_stopped_early(),
             recipe: self.run.recipe,

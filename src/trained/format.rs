@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::tensors::{Reader, Writer};
-use super::{MODEL_FILE, TrainedModel, Units};
+use super::{Domain, MODEL_FILE, TrainedModel, Units, version_1};
 use crate::data::{Channel, Encoding, Targets};
 use crate::memory::ensure_available;
 use crate::plan::graph::{EdgeType, Entry};
 use crate::plan::ops::Loss;
+use crate::store::tensors::{Reader, Writer};
 use crate::{Csr, Graph, Model, Plan, Result};
 
 /// What the metadata says of the graph. One that is no lattice has its edges in tensors.
@@ -54,6 +54,8 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
         edge_types: graph.edge_types().iter().map(|edges| edges.label.clone()).collect(),
     };
     file.json("graph", &summary);
+    file.json("weight_unit", &model.weight_unit);
+    file.json("domain", &model.domain);
 
     file.parameters(&model.plan, parameters);
     file.tensor("target.mean", &[width], &units.mean);
@@ -73,12 +75,24 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
 pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
     let path = if path.is_file() { path.to_owned() } else { path.join(MODEL_FILE) };
     let file = Reader::open(&path)?;
-    let layers: Model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
+    let mut layers: Model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
     let graph = match file.optional("graph")? {
         Some(summary) => load_graph(&file, summary)?,
         None => graph.cloned().ok_or_else(|| file.refuse("it holds no graph; give --graph"))?,
     };
-    let encoding = file.optional("input")?.unwrap_or_else(|| plain_inputs(&file, &layers, &graph));
+    let mut encoding =
+        file.optional("input")?.unwrap_or_else(|| plain_inputs(&file, &layers, &graph));
+    // Weights from another program have no such metadata, and mean what they do in PyTorch Geometric.
+    if file.version == 1 && ["input", "target", "graph"].iter().all(|key| file.text(key).is_ok()) {
+        (layers, encoding) = (version_1::layers(layers, &graph), version_1::encoding(encoding));
+    }
+    let weight_unit: f64 = file.optional("weight_unit")?.unwrap_or(1.0);
+    let domain = file.optional("domain")?.unwrap_or_else(|| Domain::of_graph(&layers, &graph));
+    if weight_unit <= 0.0 || !domain.suits(&encoding) {
+        return Err(
+            file.refuse("`weight_unit` or `domain` in its metadata does not fit its inputs")
+        );
+    }
     let targets = file
         .optional("target")?
         .unwrap_or_else(|| Targets::quantities(!layers.has_readout(), layers.width()));
@@ -103,11 +117,11 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         return Err(file.refuse("`target` in its metadata has names that do not fit its classes"));
     }
 
-    let model = TrainedModel::untrained(layers, graph, encoding, targets)
+    let model = TrainedModel::untrained(layers, graph, weight_unit, encoding, targets)
         .map_err(|error| file.refuse(error))?;
     let parameters = file.parameters(&model.plan)?;
     let column_names = file.optional("input_columns")?.unwrap_or_default();
-    Ok(TrainedModel { units, parameters, column_names, ..model })
+    Ok(TrainedModel { units, domain, parameters, column_names, ..model })
 }
 
 /// Values as they are, in as many channels as the first weight takes.

@@ -10,15 +10,17 @@
 //! # Ok::<(), monograph::Error>(())
 //! ```
 
+mod domain;
 pub(crate) mod format;
 mod predictor;
 mod stream;
-pub(crate) mod tensors;
 mod transfer;
 pub(crate) mod units;
+pub(crate) mod version_1;
 
 use std::path::Path;
 
+pub(crate) use domain::Domain;
 pub use predictor::ModelPredictor;
 
 use self::units::Units;
@@ -37,50 +39,34 @@ const CHUNK_VALUES: usize = 1 << 21;
 pub struct TrainedModel {
     pub(crate) model: Model,
     pub(crate) graph: Graph,
+    /// The weight of an edge that the network sees as 1.
+    pub(crate) weight_unit: f64,
     pub(crate) plan: Plan,
     pub(crate) encoding: Encoding,
     pub(crate) targets: Targets,
     pub(crate) units: Units,
+    pub(crate) domain: Domain,
     pub(crate) parameters: Vec<f32>,
     /// The names of the training samples' columns, if they had any.
     pub(crate) column_names: Vec<String>,
 }
 
 impl TrainedModel {
-    /// A model with no parameters yet, if the layers give what the targets need.
+    /// A model with no parameters yet.
     pub(crate) fn untrained(
         model: Model,
         graph: Graph,
+        weight_unit: f64,
         encoding: Encoding,
-        mut targets: Targets,
+        targets: Targets,
     ) -> Result<Self> {
-        if targets.can_scale() && model.has("sum") {
-            // Whoever sums over the nodes says that the target grows with them.
-            targets.scaling.get_or_insert(Scaling::Extensive);
-        }
-        crate::memory::ensure_room_to_lower(&model, &graph)?;
-        let plan = Plan::new(&model, &graph, encoding.width(), targets.loss())?;
-        let (output, width) = (plan.output(), targets.width());
-        if (output.rows, output.columns) != (targets.rows(&graph), width) {
-            let gives = counted(output.columns, "value");
-            let item = if model.has_readout() { "sample" } else { "node" };
-            let ending = match targets.per_node {
-                true => {
-                    format!("have no mean, sum, flatten or pool, and end in a width of {width}")
-                }
-                false => {
-                    format!("have a readout and end in a width of {width}, as mean,dense:{width}")
-                }
-            };
-            return Err(Error::Invalid(format!(
-                "model `{model}` gives {gives} for each {item}, but the targets are {targets}; \
-                 it must {ending}"
-            )));
-        }
-        let (units, parameters) = (Units::identity(width), Vec::new());
+        let plan = lowered(&model, &graph, weight_unit, &encoding, &targets)?;
+        let (units, parameters) = (Units::identity(targets.width()), Vec::new());
         Ok(Self {
             model,
             graph,
+            weight_unit,
+            domain: Domain::default(),
             plan,
             encoding,
             targets,
@@ -103,6 +89,12 @@ impl TrainedModel {
     /// Writes a model file, atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         format::save(self, &self.parameters, path.as_ref())
+    }
+
+    /// The same model, which no longer refuses a graph, a composition or values that are unlike
+    /// those of its training.
+    pub fn extrapolating(self) -> Self {
+        Self { domain: Domain::default(), ..self }
     }
 
     /// The layers.
@@ -150,6 +142,36 @@ impl TrainedModel {
             *value += f64::from(output) * scale;
         }
     }
+}
+
+/// The plan, if the layers give what the targets need.
+fn lowered(
+    model: &Model,
+    graph: &Graph,
+    weight_unit: f64,
+    encoding: &Encoding,
+    targets: &Targets,
+) -> Result<Plan> {
+    crate::memory::ensure_room_to_lower(model, graph)?;
+    let plan = Plan::new(model, &graph.in_units_of(weight_unit), encoding.width(), targets.loss())?;
+    let (output, width) = (plan.output(), targets.width());
+    if (output.rows, output.columns) != (targets.rows(graph), width) {
+        let gives = counted(output.columns, "value");
+        let item = if model.has_readout() { "sample" } else { "node" };
+        let ending = match targets.per_node {
+            true => {
+                format!("have no mean, sum, flatten or pool, and end in a width of {width}")
+            }
+            false => {
+                format!("have a readout and end in a width of {width}, as mean,dense:{width}")
+            }
+        };
+        return Err(Error::Invalid(format!(
+            "model `{model}` gives {gives} for each {item}, but the targets are {targets}; \
+                 it must {ending}"
+        )));
+    }
+    Ok(plan)
 }
 
 /// The label of the class with the highest score.

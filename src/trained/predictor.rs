@@ -2,6 +2,7 @@
 
 use super::TrainedModel;
 use crate::backend::{Backend, Predictor};
+use crate::io::Real;
 use crate::{Error, Result};
 
 /// A trained model that is ready on a device. It keeps its buffers, so many small calls are cheap.
@@ -36,8 +37,10 @@ impl TrainedModel {
         }
     }
 
-    /// Moves the model to a device.
+    /// Moves the model to a device. Unless it is [extrapolating](TrainedModel::extrapolating), its
+    /// graph must be like that of training, and so must the samples.
     pub fn predictor<'a>(&'a self, backend: &'a dyn Backend) -> Result<ModelPredictor<'a>> {
+        self.domain.check_graph(&self.model, &self.graph).map_err(Error::Invalid)?;
         Ok(ModelPredictor {
             model: self,
             device: backend.predictor(&self.plan, &self.parameters)?,
@@ -53,22 +56,22 @@ impl ModelPredictor<'_> {
     /// Predicts for `[samples, nodes, channels]`, written as the training samples were; spins may
     /// be ±1 or 0/1, and species are their [codes](crate::data::Encoding::species_codes).
     /// The result is `[samples, rows, columns]`, in the targets' units or labels.
-    pub fn predict(&mut self, samples: &[f32]) -> Result<&[f64]> {
+    pub fn predict<T: Real>(&mut self, samples: &[T]) -> Result<&[f64]> {
         self.answer(Answer::Targets, 0, samples)
     }
 
     /// Like [`ModelPredictor::predict`], but gives `[samples, rows, classes]`: the probability of
     /// each of the targets' [classes](crate::data::Targets::class_names).
-    pub fn probabilities(&mut self, samples: &[f32]) -> Result<&[f64]> {
+    pub fn probabilities<T: Real>(&mut self, samples: &[T]) -> Result<&[f64]> {
         self.answer(Answer::Probabilities, 0, samples)
     }
 
     /// A message counts samples from `first_sample`.
-    pub(super) fn answer(
+    pub(super) fn answer<T: Real>(
         &mut self,
         answer: Answer,
         first_sample: usize,
-        samples: &[f32],
+        samples: &[T],
     ) -> Result<&[f64]> {
         let model = self.model;
         let (input, output) = (model.plan.input(), model.plan.output());
@@ -90,6 +93,7 @@ impl ModelPredictor<'_> {
             model
                 .encoding
                 .encode(codes, samples, place, &mut self.inputs)
+                .and_then(|()| model.domain.check_samples(&model.encoding, &self.inputs, place))
                 .map_err(Error::Invalid)?;
             self.device.predict(&self.inputs, &mut self.outputs)?;
             if let Some(index) = self.outputs.iter().position(|output| !output.is_finite()) {

@@ -7,7 +7,8 @@ use super::TrainedModel;
 use super::predictor::Answer;
 use crate::backend::Backend;
 use crate::data::shapes::{self, Reading};
-use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, WordWriter};
+use crate::data::{Channel, Encoding};
+use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Real, WordWriter};
 use crate::{Error, Result};
 
 impl TrainedModel {
@@ -39,6 +40,22 @@ impl TrainedModel {
         &self,
         answer: Answer,
         backend: &dyn Backend,
+        paths: [&Path; 2],
+        observe: impl FnMut(usize, usize),
+    ) -> Result<Vec<usize>> {
+        match &self.encoding {
+            Encoding::Values { channels } if channels.iter().any(Channel::is_far_from_zero) => {
+                self.answer_file_in::<f64>(answer, backend, paths, observe)
+            }
+            _ => self.answer_file_in::<f32>(answer, backend, paths, observe),
+        }
+    }
+
+    /// Reads the samples as `T`.
+    fn answer_file_in<T: Real>(
+        &self,
+        answer: Answer,
+        backend: &dyn Backend,
         [samples, out]: [&Path; 2],
         mut observe: impl FnMut(usize, usize),
     ) -> Result<Vec<usize>> {
@@ -49,7 +66,7 @@ impl TrainedModel {
             Some(names) if self.encoding.species_numbers().is_none() => {
                 Source::Named(positions(io::read_categories(samples, "x")?, names).map_err(refuse)?)
             }
-            _ => Source::Numbers(ArrayReader::open(samples, "x")?),
+            _ => Source::Numbers(ArrayReader::open_as(samples, "x")?),
         };
         let reading = self.reading(source.shape()).map_err(refuse)?;
         self.check_columns(source.columns()).map_err(refuse)?;
@@ -64,7 +81,7 @@ impl TrainedModel {
             _ => Sink::Numbers(ArrayWriter::create(out, &shape)?),
         };
         let mut done = 0;
-        let mut predict = |values: &[f32]| {
+        let mut predict = |values: &[T]| {
             let predictions =
                 predictor.answer(answer, done, values).map_err(|error| match error {
                     Error::Invalid(cause) => refuse(cause),
@@ -78,7 +95,9 @@ impl TrainedModel {
             }
         };
         match source {
-            Source::Named(array) => predict(&array.values)?,
+            Source::Named(array) => {
+                predict(&Vec::from_iter(array.values.into_iter().map(|it| T::nearest(it.into()))))?
+            }
             Source::Numbers(reader) => reader.for_each_chunk(length, predict)?,
         }
         match writer {
@@ -136,13 +155,13 @@ enum Sink<'a> {
     Numbers(ArrayWriter<f64>),
 }
 
-enum Source {
+enum Source<T> {
     /// Species with names, as their positions in the model's list.
     Named(Array<f32>),
-    Numbers(ArrayReader),
+    Numbers(ArrayReader<T>),
 }
 
-impl Source {
+impl<T: Real> Source<T> {
     fn columns(&self) -> &[String] {
         match self {
             Self::Named(array) => &array.columns,

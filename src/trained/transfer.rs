@@ -1,7 +1,7 @@
 //! Moves a trained model to another graph.
 
-use super::TrainedModel;
-use crate::data::Scaling;
+use super::{TrainedModel, lowered};
+use crate::data::{Scaling, Targets};
 use crate::plan::graph::EdgeType;
 use crate::plan::model::Layer;
 use crate::{Csr, Error, Graph, Result};
@@ -24,14 +24,8 @@ impl TrainedModel {
         let growth = graph.nodes() as f64 / self.graph.nodes() as f64;
         let scaling = self.scaling_to(&graph, scaling)?;
 
-        let Self { model, encoding, mut targets, units, parameters, column_names, .. } = self;
-        targets.scaling = scaling;
-        let mut moved = Self {
-            units,
-            parameters,
-            column_names,
-            ..Self::untrained(model, graph, encoding, targets)?
-        };
+        let plan = lowered(&self.model, &graph, self.weight_unit, &self.encoding, &self.targets)?;
+        let mut moved = Self { graph, plan, targets: Targets { scaling, ..self.targets }, ..self };
         if moved.plan.parameters() != moved.parameters.len() {
             return Err(Error::Invalid(format!(
                 "model `{}` has other weights on this graph",

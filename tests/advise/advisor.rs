@@ -113,7 +113,8 @@ fn version_1_is_read() {
 #[test]
 fn a_damaged_file_is_refused() {
     for (sound, damaged, cause) in [
-        (r#""version":1"#, r#""version":2"#, "it has version 2"),
+        (r#""version":1"#, r#""version":3"#, "its format is version 3"),
+(r#""version":1"#, r#""version":2"#, "does not match its `checksum`"),
         ("monograph-advisor", "other", "not written by `advise fit`"),
         ("[1,1.5,3,4]", "[1,1.5,2,4]", "a tree is broken"),
         ("[1,1.5,3,4]", "[1,1.5,3,5]", "a tree is broken"),

@@ -81,6 +81,7 @@ fn gin(backend: &dyn Backend) {
 
 fn cheb(backend: &dyn Backend) {
     check_widths(backend, "cheb:C:3", &irregular_graph(5));
+    Case::new("cheb:3:3:in,cheb:2:3", &irregular_graph(5), 2, 2).check(backend);
     Case::new("cheb:3:10,cheb:2:9", &lattice("torus:5"), 1, 2).check(backend);
     Case::new("cheb:4:6,cheb:3:1,cheb:5:2,cheb:2:5", &lattice("grid:3x4"), 2, 3).check(backend);
 }

@@ -35,9 +35,9 @@ pub fn shells(graph: &Graph) -> Vec<Operator> {
     shells
 }
 
-pub fn chebyshev_polynomials(graph: &Graph, terms: usize) -> Vec<Operator> {
+pub fn chebyshev_polynomials(graph: &Graph, terms: usize, of_senders: bool) -> Vec<Operator> {
     let identity = Mat::identity(graph.nodes(), graph.nodes());
-    let shifted = laplacian(graph) - &identity;
+    let shifted = laplacian(graph, of_senders) - &identity;
     let mut polynomials = vec![identity, shifted.clone()];
     for k in 2..terms {
         polynomials.push(2.0 * &shifted * &polynomials[k - 1] - &polynomials[k - 2]);
@@ -48,7 +48,7 @@ pub fn chebyshev_polynomials(graph: &Graph, terms: usize) -> Vec<Operator> {
 /// U h(Λ) Uᵀ for the hat function h around each of the eigenvalues 0, ½, 1, 1½ and 2. The nodes
 /// are reversed for the solver, so it finds other bases than the product does.
 pub fn spectral_hats(graph: &Graph) -> Vec<Operator> {
-    let eigen = laplacian(graph).reverse_rows_and_cols().self_adjoint_eigen(Side::Lower).unwrap();
+    let eigen = laplacian(graph, false).reverse_rows_and_cols().self_adjoint_eigen(Side::Lower).unwrap();
     let (vectors, nodes) = (eigen.U().reverse_rows(), graph.nodes());
     let hat = |knot: f64| {
         let height = |mode: usize| (1.0 - 2.0 * (eigen.S()[mode] - knot).abs()).max(0.0);
@@ -58,16 +58,21 @@ pub fn spectral_hats(graph: &Graph) -> Vec<Operator> {
     [0.0, 0.5, 1.0, 1.5, 2.0].map(hat).to_vec()
 }
 
-fn laplacian(graph: &Graph) -> Mat<f64> {
+fn laplacian(graph: &Graph, of_senders: bool) -> Mat<f64> {
     let mut rows = rows_of(graph.adjacency());
     for (node, row) in rows.iter_mut().enumerate() {
         row.retain(|&(column, _)| column != node);
     }
+    let mut degrees = vec![0.0; rows.len()];
+    for (node, row) in rows.iter().enumerate() {
+        row.iter().for_each(|&(sender, value)| degrees[if of_senders { sender } else { node }] += value.abs());
+    }
     let mut laplacian = Mat::identity(rows.len(), rows.len());
-    for (node, row) in
-        divided_by_degrees(rows, |row, column| (row * column).sqrt()).iter().enumerate()
-    {
-        row.iter().for_each(|&(column, value)| laplacian[(node, column)] = -value);
+    for (node, row) in rows.iter().enumerate() {
+        for &(sender, value) in row {
+            let divisor = f64::sqrt(degrees[node] * degrees[sender]);
+            laplacian[(node, sender)] = if divisor == 0.0 { 0.0 } else { -value / divisor };
+        }
     }
     laplacian
 }

@@ -124,8 +124,8 @@ impl<'a> Pass<'a> {
                 let hidden = self.relu(hidden);
                 self.linear(&hidden, &self.tensor("weight"))
             }
-            ["cheb", _, terms] => {
-                self.filter(&operators::chebyshev_polynomials(graph, count(terms)), &x)
+            ["cheb", _, terms] | ["cheb", _, terms, "in"] => {
+                self.filter(&operators::chebyshev_polynomials(graph, count(terms), !layer.to_string().ends_with(":in")), &x)
             }
             ["spectral", _] => self.filter(&operators::spectral_hats(graph), &x),
             ["pool"] => self.pool(&x, false),

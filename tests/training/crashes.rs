@@ -23,6 +23,11 @@ fn start(workspace: &Workspace, out: &str) -> Child {
     child
 }
 
+fn interrupt(child: &mut Child) {
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
 /// Runs a command after a shell's `ulimit`. A file past its limit fails as on a full disk.
 fn limited(workspace: &Workspace, limit: &str, arguments: &str) -> Result<String, String> {
     let (inner, mut shell) = (workspace.command(arguments), Command::new("sh"));
@@ -37,8 +42,7 @@ fn a_run_survives_ctrl_c_a_full_disk_and_kills() {
     let resume = format!("{TRAIN} --resume --out broken");
 
     let mut child = start(&workspace, "broken");
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    interrupt(&mut child);
     let saved = workspace.bytes("broken/checkpoint.safetensors");
 
     assert_refused(limited(&workspace, "-f 4", &resume), "checkpoint.safetensors: File too large");
@@ -66,4 +70,58 @@ fn a_model_too_large_for_memory_is_refused_before_its_weights_exist() {
     // Its weights alone are past this limit on the address space, where allocating them would abort.
     let train = "train --threads 1 --model gcn:16000,gcn:16000,mean,dense:1";
     assert_refused(limited(&Workspace::new(), "-v 900000", train), "on this graph needs");
+}
+
+#[test]
+fn the_advice_after_ctrl_c_resumes_a_comparison() {
+    let workspace = Workspace::new();
+    let compare = format!("{} --out all --overwrite", TRAIN.replace("train", "compare"));
+    let mut child = workspace.command(&compare).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.starts_with("Epoch"));
+    interrupt(&mut child);
+    let last = lines.last().unwrap();
+    let advice = last.split_once("repeat the command with ").unwrap().1;
+    let log = workspace.command(&format!("{compare} {advice}")).output().unwrap().stderr;
+    assert!(String::from_utf8(log).unwrap().contains("Resuming all/model-1 after step"));
+}
+
+#[test]
+fn an_interrupted_prediction_leaves_no_file() {
+    let workspace = Workspace::new();
+    let slow = "--model gcn:512,gcn:512,gcn:512,mean,dense:1 --epochs 1 --learning-rate 1e-5";
+    workspace.run(&format!("train --graph torus:12 --data rings.npz {slow} --out run")).unwrap();
+    workspace.write_npz("many.npz", &[("x", &[200_000, 12], &vec![1.0; 200_000 * 12])]);
+    std::fs::create_dir(workspace.path("out")).unwrap();
+    let files = || workspace.path("out").read_dir().unwrap().count();
+    let mut command = workspace.command("predict run --x many.npz --out out/y.npy --threads 1");
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    while files() == 0 && child.try_wait().unwrap().is_none() {
+        sleep(Duration::from_millis(5));
+    }
+    interrupt(&mut child);
+    assert_eq!(files(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_is_saved_though_nobody_can_read_its_log() {
+    let workspace = Workspace::new();
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    for (out, log) in [("pipe", Stdio::from(closed)), ("full", std::fs::File::create("/dev/full").unwrap().into())] {
+        let mut command = workspace.command(&format!("train --graph torus:12 --data rings.npz --epochs 2 --out {out}"));
+        assert!(command.stdout(Stdio::null()).stderr(log).status().unwrap().success());
+        TrainedModel::load(workspace.path(out)).unwrap();
+    }
+}
+
+/// The second walk is too short to give results, so it ends where a killed one would.
+#[test]
+fn a_new_walk_never_stands_beside_old_results() {
+    let workspace = Workspace::new();
+    workspace.run("ising thermo --graph torus:4x4 --steps 2e4 --out t").unwrap();
+    let old = workspace.bytes("t/walk.json");
+    workspace.run("ising thermo --graph torus:8x8 --steps 10 --out t --overwrite").unwrap_err();
+    assert!(old != workspace.bytes("t/walk.json") && !workspace.path("t/thermo.csv").exists());
 }

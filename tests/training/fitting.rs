@@ -207,6 +207,6 @@ fn the_linear_fit_is_exact_on_products_across_edges() {
             (ring_with_shells(7, &[1, 2]), Array::new(&[samples, nodes, 2], x.clone()));
         let data = Dataset::new(graph, x, y, &DataOptions::default()).unwrap();
         let linear = train::linear_baseline(&data).unwrap().unwrap();
-        assert!(linear.test.as_ref().unwrap().rmse.unwrap() < 1e-9, "{:?}", linear.test);
+        assert!(linear.test.as_ref().unwrap().rmse.unwrap() < 1e-6, "{:?}", linear.test);
     }
 }

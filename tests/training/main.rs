@@ -3,8 +3,10 @@
 mod commands;
 mod crashes;
 mod data;
+mod domain;
 mod fitting;
 mod resuming;
 mod saved;
 mod support;
 mod transfer;
+mod units;

@@ -62,3 +62,30 @@ fn two_runs_cannot_share_a_folder() {
     let first = RunFolder::open(workspace.path("run"), Earlier::Keep).unwrap();
     assert_refused(RunFolder::open(first.path(), Earlier::Overwrite), "another run is writing");
 }
+
+#[test]
+fn options_of_the_data_that_are_left_out_are_the_checkpoints() {
+    let workspace = Workspace::new();
+    let train = |options: &str| workspace.run(&format!("train --graph torus:12 --data rings.npz --out run {options}"));
+    train("--epochs 2 --model gcn:4,sum,dense:1 --species --scaling intensive --test-fraction 0.3").unwrap();
+    let model = workspace.bytes("run/model.safetensors");
+    train("--resume").unwrap();
+    assert!(model == workspace.bytes("run/model.safetensors"));
+    assert_refused(train("--resume --scaling extensive"), r#"started with --scaling "intensive""#);
+}
+
+#[test]
+fn a_folder_never_mixes_two_runs() {
+    let workspace = Workspace::new();
+    let data = "--graph torus:12 --data rings.npz --epochs 1";
+    workspace.run(&format!("compare {data} --model gcn --model sage --model resgcn --out all")).unwrap();
+    workspace.run(&format!("compare {data} --model sage --out all --overwrite")).unwrap();
+    assert!(workspace.path("all/model-1").exists() && !workspace.path("all/model-2").exists());
+    for (command, cause) in [
+        (format!("train {data} --out all --overwrite"), "results of `compare`"),
+        (format!("compare {data} --out all/model-1 --resume"), "results of `train`"),
+        ("ising thermo --model all/model-1 --out all/model-1 --overwrite".to_owned(), "of `train`"),
+    ] {
+        assert_refused(workspace.run(&command), cause);
+    }
+}

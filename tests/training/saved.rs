@@ -50,7 +50,7 @@ fn a_damaged_or_newer_file_is_refused() {
         let start = bytes.windows(old.len()).position(|part| part == old.as_bytes()).unwrap();
         [&bytes[..start], new.as_bytes(), &bytes[start + old.len()..]].concat()
     };
-    assert_refused(load(&edited(r#"version":"1"#, r#"version":"2"#)), "its format is version 2");
+    assert_refused(load(&edited(r#"version":"1"#, r#"version":"3"#)), "its format is version 3");
     assert_refused(load(&edited("shells:2", "shells:3")), "`layers.0.weight` of shape [3, 3, 3]");
     for length in (0..bytes.len()).step_by(37) {
         assert_refused(load(&bytes[..length]), "cut short");

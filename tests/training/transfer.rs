@@ -42,8 +42,7 @@ fn an_unknown_scaling_is_asked_for_and_flatten_is_refused() {
     assert_refused(moved("gcn:4,mean,dense:1", "torus:60"), "add `--scaling extensive`");
     assert_refused(moved("gcn:4,flatten,dense:1", "grid:12"), "runs only on the graph");
     assert_eq!(moved("gcn:4,mean,dense:1", "grid:12").unwrap().targets().scaling, None);
-    let summed = moved("gcn:4,sum,dense:1", "torus:60").unwrap();
-    assert_eq!(summed.targets().scaling, Some(Scaling::Extensive));
+    assert_refused(moved("gcn:4,sum,dense:1", "torus:60"), "add `--scaling extensive`");
 }
 
 #[test]

@@ -76,6 +76,31 @@ impl Graph {
         &self.edge_types
     }
 
+    /// The mean magnitude of the weights between different nodes. It is 1 without any, and for a
+    /// lattice, whose weights count bonds.
+    pub fn weight_unit(&self) -> f64 {
+        let entries =
+            self.shells().into_iter().filter(|_| self.lattice.is_none()).flat_map(Csr::entries);
+        let weights = entries.filter(|&(row, column, weight)| row != column && weight != 0.0);
+        // A running mean cannot overflow, and is exact for equal weights.
+        weights
+            .zip(1u64..)
+            .fold(None, |mean: Option<f64>, ((.., weight), count)| {
+                Some(mean.map_or(weight.abs(), |mean| mean + (weight.abs() - mean) / count as f64))
+            })
+            .unwrap_or(1.0)
+    }
+
+    /// The graph with each weight divided by `unit`.
+    pub fn in_units_of(&self, unit: f64) -> Self {
+        let mut graph = self.clone();
+        let types = graph.edge_types.iter_mut().map(|edges| &mut edges.adjacency);
+        for matrix in types.chain([&mut graph.adjacency]).filter(|_| unit != 1.0) {
+            *matrix = matrix.map(|(.., weight)| weight / unit);
+        }
+        graph
+    }
+
     /// The matrix of each type of edge. A graph whose edges have no types has one.
     pub fn shells(&self) -> Vec<&Csr> {
         match self.edge_types() {

@@ -29,6 +29,12 @@ impl Graph {
     pub fn shifted_laplacian(&self) -> Csr {
         normalize_symmetrically(with_diagonal(self.adjacency(), |_| None), -1.0)
     }
+
+    /// The same where D sums the weights that leave a node, as PyTorch Geometric's `ChebConv` has it.
+    pub fn shifted_laplacian_of_senders(&self) -> Csr {
+        let reversed = with_diagonal(&self.adjacency().transposed(), |_| None);
+        normalize_symmetrically(reversed, -1.0).transposed()
+    }
 }
 
 /// A copy with `diagonal(value)` in the place of each value on the diagonal, stored or zero.

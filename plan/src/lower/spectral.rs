@@ -4,7 +4,7 @@ use super::Lowered;
 use super::affine::{Formula, Term, affine};
 use super::builder::{Builder, Value};
 use super::weights::{bias, stacked};
-use crate::graph::{Csr, Spectrum};
+use crate::graph::{Csr, Graph, Spectrum};
 use crate::ops::Activation;
 
 /// The knots of a spectral filter, evenly spaced over the eigenvalues from 0 to 2.
@@ -12,16 +12,22 @@ const KNOTS: usize = 5;
 /// What rounding leaves of the share of an eigenvalue that lies on the next knot.
 const NEGLIGIBLE_SHARE: f64 = 1e-9;
 
-/// Σ Tₖ(L − I) X Wₖ over the first `terms` polynomials.
+/// Σ Tₖ(L − I) X Wₖ over the first `terms` polynomials. L is normalised by the `in` or `out` degrees.
 pub(crate) fn cheb(
     builder: &mut Builder,
     inputs: usize,
     width: usize,
     terms: usize,
+    degrees: &str,
 ) -> Lowered<Formula> {
-    let once = builder.operator("L - I", |graph| graph.shifted_laplacian())?;
-    let twice = builder
-        .operator("2 (L - I)", |graph| graph.shifted_laplacian().map(|(.., value)| 2.0 * value))?;
+    let laplacian = if degrees == "in" {
+        Graph::shifted_laplacian
+    } else {
+        Graph::shifted_laplacian_of_senders
+    };
+    let once = builder.operator(&format!("L - I, {degrees}"), laplacian)?;
+    let doubled = |graph: &Graph| laplacian(graph).map(|(.., value)| 2.0 * value);
+    let twice = builder.operator(&format!("2 (L - I), {degrees}"), doubled)?;
     let weights = stacked(builder, [terms, inputs, width], terms * inputs);
     let bias = bias(builder, "bias", terms * inputs, width);
     Ok(Formula::new(vec![Term::Chebyshev { once, twice, weights }], bias))

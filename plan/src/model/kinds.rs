@@ -103,10 +103,11 @@ pub(super) const KINDS: &[Kind] = &[
         arguments: &[
             Argument::Width,
             Argument::Count { what: "number of polynomials", most: 64, default: None },
+            Argument::Word(&["out", "in"]),
         ],
         help: "A filter of K Chebyshev polynomials of the Laplacian",
         lowering: Lowering::Formula(|builder, Site { inputs, width, arguments, .. }| {
-            spectral::cheb(builder, inputs, width, arguments[1].count())
+            spectral::cheb(builder, inputs, width, arguments[1].count(), &arguments[2].to_string())
         }),
     },
     Kind {

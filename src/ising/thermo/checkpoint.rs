@@ -2,43 +2,23 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::walk::State;
 use super::{Settings, Walk};
-use crate::io::write_atomically;
-use crate::{Error, Result};
+use crate::{Error, Result, store};
 
-const VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Checkpoint<S> {
-    version: u32,
-    walk: S,
-}
+const KIND: &str = "walk";
 
 impl Walk<'_> {
     /// Writes the walk's state, atomically.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let json = serde_json::to_vec(&Checkpoint { version: VERSION, walk: &self.state });
-        write_atomically(path, json.expect("a walk's state is numbers and lists"))
+        store::json::save(path, KIND, &self.state)
     }
 
     /// Takes on a saved state of the same system with the same settings, but for the steps: more of
     /// them lengthen the tally. The saved walk keeps its coldest temperature.
     pub fn resume(&mut self, path: &Path) -> Result<()> {
         let refuse = |cause: String| Error::Content { path: path.to_owned(), cause };
-        let damaged = |error| refuse(format!("it is damaged: {error}"));
-        let json =
-            std::fs::read(path).map_err(|source| Error::Io { path: path.to_owned(), source })?;
-        let Checkpoint { version, walk: serde::de::IgnoredAny } =
-            serde_json::from_slice(&json).map_err(damaged)?;
-        if version != VERSION {
-            return Err(refuse(format!(
-                "it has format {version}, and this release reads {VERSION}"
-            )));
-        }
-        let mut saved = serde_json::from_slice::<Checkpoint<State>>(&json).map_err(damaged)?.walk;
+        let mut saved: State = store::json::load(path, KIND)?;
 
         let (old, new) = (&saved.survey, &self.state.survey);
         // A network's energies differ a little from one device to another.

@@ -10,7 +10,8 @@ impl<'a> System<'a> {
     /// A model whose target is the energy.
     ///
     /// `composition` gives each species' share, in any unit, and is then conserved. Without it
-    /// spins are free to flip, and an alloy has equal shares. Also returns the atoms of each species.
+    /// spins are free to flip and an alloy has equal shares or, if training did not cover that, the
+    /// shares are those of training. Also returns the atoms of each species.
     pub fn learned(
         model: &'a TrainedModel,
         backend: &'a dyn Backend,
@@ -31,6 +32,8 @@ impl<'a> System<'a> {
                 return Err(Error::Invalid(cause.to_owned()));
             }
         };
+        let usual = usual_composition(model);
+        let composition = if composition.is_empty() { &usual } else { composition };
         let (names, values) = match model.encoding() {
             Encoding::Spins if composition.is_empty() => (Vec::new(), Vec::new()),
             Encoding::Spins => {
@@ -50,6 +53,13 @@ impl<'a> System<'a> {
             true => Sites::Spins(nodes),
             false => Sites::Alloy(values.into_iter().zip(atoms.iter().copied()).collect()),
         };
+        if !names.is_empty() {
+            let skipped = names.len() - model.encoding().width();
+            let shares: Vec<_> =
+                atoms[skipped..].iter().map(|&it| it as f64 / nodes as f64).collect();
+            let check = model.domain.check_composition(&shares, nodes, model.encoding());
+            check.map_err(|cause| Error::Invalid(format!("the cell {cause}")))?;
+        }
         let mut predictor = model.predictor(backend)?;
         let system = Self::batched(sites, move |samples, energies| {
             let predictions = predictor.predict(samples)?;
@@ -60,6 +70,24 @@ impl<'a> System<'a> {
             Ok(())
         })?;
         Ok((system, names.into_iter().zip(atoms).collect()))
+    }
+}
+
+/// The mean composition of training, or none if that covers equal shares or spins that are all alike.
+fn usual_composition(model: &TrainedModel) -> Vec<(String, f64)> {
+    let (encoding, mean) = (model.encoding(), model.domain.mean_composition());
+    let covers = |share: f64| {
+        let shares = vec![share; mean.len()];
+        model.domain.check_composition(&shares, model.graph().nodes(), encoding).is_ok()
+    };
+    match encoding.species() {
+        Some(names) if !covers(1.0 / names.len() as f64) => {
+            names.iter().cloned().zip(mean.iter().copied()).collect()
+        }
+        None if !covers(0.0) || !covers(1.0) => {
+            vec![("-1".to_owned(), 1.0 - mean[0]), ("1".to_owned(), mean[0])]
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -19,7 +19,7 @@ pub use train::Training;
 use self::features::{FEATURES, Ranges};
 use crate::backend::Backend;
 use crate::plan::ops::Loss;
-use crate::trained::tensors::{Reader, Writer};
+use crate::store::tensors::{Reader, Writer};
 use crate::{Csr, Error, Model, Plan, Result};
 
 /// The file that a smoother's folder holds.

@@ -23,7 +23,7 @@ struct Record {
 
 fn layers_match(backend: &dyn Backend) {
     let records: Vec<Record> = serde_json::from_str(include_str!("expected.json")).unwrap();
-    assert_eq!(records.len(), 4);
+    assert_eq!(records.len(), 8);
     for record in records {
         let (model, nodes, channels) = (&record.model, record.nodes, record.channels);
         let entries: Vec<_> = record.edges.iter().map(|&(from, to)| (to, from, 1.0)).collect();

@@ -11,7 +11,8 @@ from torch_geometric.nn import ChebConv, GCNConv, GINConv, SAGEConv
 SAMPLES, NODES, CHANNELS, WIDTH = 2, 6, 2, 3
 # Node 3 has a self-loop, and node 5 no edge.
 BONDS = [(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (0, 4)]
-EDGES = [*BONDS, *((b, a) for a, b in BONDS), (3, 3)]
+UNDIRECTED = [*BONDS, *((b, a) for a, b in BONDS), (3, 3)]
+DIRECTED = [*BONDS, (2, 0), (4, 1), (4, 5)]
 
 # Each layer, and the parameters that make up each of Monograph's tensors, in Monograph's order.
 LAYERS = {
@@ -34,20 +35,20 @@ def eighths(*shape):
     return (torch.randint(-7, 8, shape) + 0.5) / 8
 
 
-def record(layer, build, names):
+def record(pairs, layer, build, names):
     first, second = build(CHANNELS), build(WIDTH)
     parameters = [module.get_parameter(name) for module in (first, second) for name in names]
     for parameter in parameters:
         parameter.data = eighths(*parameter.shape)
-    x, y, edges = eighths(SAMPLES, NODES, CHANNELS), eighths(SAMPLES, NODES, WIDTH), torch.tensor(EDGES).T
+    x, y, edges = eighths(SAMPLES, NODES, CHANNELS), eighths(SAMPLES, NODES, WIDTH), torch.tensor(pairs).T
     predictions = second(first(x, edges).relu(), edges)
     gradient = torch.autograd.grad((predictions - y).square().sum() / SAMPLES, parameters)
     tensors = {"parameters": parameters, "x": [x], "y": [y], "predictions": [predictions], "gradient": gradient}
-    case = {"model": f"{layer},{layer}", "nodes": NODES, "channels": CHANNELS, "edges": EDGES}
+    case = {"model": f"{layer},{layer}", "nodes": NODES, "channels": CHANNELS, "edges": pairs}
     return json.dumps(case | {name: flat(values) for name, values in tensors.items()})
 
 
 torch.set_default_dtype(torch.float64)
 torch.manual_seed(0)
-cases = ",\n".join(record(layer, *recipe) for layer, recipe in LAYERS.items())
+cases = ",\n".join(record(pairs, layer, *recipe) for pairs in (UNDIRECTED, DIRECTED) for layer, recipe in LAYERS.items())
 Path(__file__).with_name("expected.json").write_text(f"[\n{cases}\n]\n")

@@ -1,4 +1,4 @@
-//! Safetensors files with a format version, whose bytes depend on their content alone.
+//! Safetensors files, whose bytes depend on their content alone.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -9,11 +9,11 @@ use safetensors::tensor::{Dtype, Metadata, SafeTensors, TensorView};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::memory::ensure_available;
-use crate::{Error, Plan, Result, io};
+use super::{
+    CHECKSUM_KEY, CHECKSUM_PREFIX, Envelope, FORMAT_VERSION, blank_checksum, refuse, seal,
+};
+use crate::{Error, Plan, Result};
 
-/// The version of the files that this release writes. It reads every earlier one.
-const FORMAT_VERSION: u32 = 1;
 const VERSION_KEY: &str = "format_version";
 /// The header follows its own length, a `u64`.
 const HEADER_START: usize = 8;
@@ -65,10 +65,11 @@ impl<'a> Writer<'a> {
 
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.text(VERSION_KEY, FORMAT_VERSION);
+        self.text(CHECKSUM_KEY, blank_checksum());
         let mut bytes = safetensors::serialize(self.tensors, Some(self.metadata))
-            .map_err(|error| content(path, error))?;
-        sort_header(&mut bytes).map_err(|error| content(path, error))?;
-        io::write_atomically(path, bytes)
+            .map_err(|error| refuse(path, error))?;
+        sort_header(&mut bytes).map_err(|error| refuse(path, error))?;
+        seal(path, bytes)
     }
 }
 
@@ -82,28 +83,26 @@ fn sort_header(bytes: &mut [u8]) -> serde_json::Result<()> {
 }
 
 pub(crate) struct Reader<'a> {
-    path: &'a Path,
-    bytes: Vec<u8>,
+    file: Envelope<'a>,
     data_start: usize,
     header: Metadata,
+    pub version: u32,
 }
 
 impl<'a> Reader<'a> {
+    /// Other programs may write such a file too, and need not give it a checksum.
     pub fn open(path: &'a Path) -> Result<Self> {
-        let failed = |source| Error::Io { path: path.to_owned(), source };
-        let size = path.metadata().map_err(failed)?.len() as usize;
-        ensure_available(&path.display().to_string(), size.saturating_mul(3))?;
-        let bytes = std::fs::read(path).map_err(failed)?;
-        let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| {
-            content(path, format!("it is cut short, damaged or no safetensors file ({error})"))
+        let file = Envelope::read(path)?;
+        let (length, header) = SafeTensors::read_metadata(&file.bytes).map_err(|error| {
+            file.refuse(format!("it is cut short, damaged or no safetensors file ({error})"))
         })?;
-        let reader = Self { path, bytes, data_start: HEADER_START + length, header };
-        match reader.json(VERSION_KEY)? {
-            1..=FORMAT_VERSION => Ok(reader),
-            version => Err(reader.refuse(format!(
-                "its format is version {version}, but this release reads up to {FORMAT_VERSION}"
-            ))),
-        }
+        let mut metadata = header.metadata().iter().flatten();
+        let has_checksum =
+            metadata.any(|(key, text)| key == CHECKSUM_KEY || text.starts_with(CHECKSUM_PREFIX));
+        let mut reader = Self { file, data_start: HEADER_START + length, header, version: 0 };
+        reader.version = reader.json(VERSION_KEY)?;
+        reader.file.check(reader.version, has_checksum && reader.version > 1)?;
+        Ok(reader)
     }
 
     pub fn text(&self, key: &str) -> Result<&str> {
@@ -135,7 +134,7 @@ impl<'a> Reader<'a> {
             let (dtype, other) = (T::DTYPE, other.unwrap_or_default());
             self.refuse(format!("it has no {dtype} tensor `{name}` of shape {shape:?}{other}"))
         })?;
-        let values = self.bytes[self.data_start..][start..end].chunks(size_of::<T>());
+        let values = self.file.bytes[self.data_start..][start..end].chunks(size_of::<T>());
         Ok(values.map(bytemuck::pod_read_unaligned).collect())
     }
 
@@ -158,10 +157,6 @@ impl<'a> Reader<'a> {
     }
 
     pub fn refuse(&self, cause: impl Display) -> Error {
-        content(self.path, cause)
+        self.file.refuse(cause)
     }
-}
-
-fn content(path: &Path, cause: impl Display) -> Error {
-    Error::Content { path: path.to_owned(), cause: cause.to_string() }
 }

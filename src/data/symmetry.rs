@@ -1,0 +1,59 @@
+//! Finds the samples that a symmetry of the graph makes equal, by a Weisfeiler-Lehman hash.
+//!
+//! Each node starts with a hash of its values. A round mixes in the sum of its neighbours' hashes,
+//! and a sample's hash is the sum over its nodes. No step depends on how the nodes are numbered.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use crate::Graph;
+
+/// Only samples that share a hash go on to more rounds. Any that still share one after the last
+/// differ only over longer distances, and keeping them together does no harm.
+const ROUNDS: [usize; 3] = [0, 2, 8];
+
+/// A key for each sample in `inputs`, which its images under the graph's symmetries share.
+pub(super) fn keys(graph: &Graph, inputs: &[f32], samples: usize) -> Vec<u64> {
+    let (mut keys, length) = (vec![0; samples], inputs.len() / samples);
+    for rounds in ROUNDS {
+        let mut counts = HashMap::<u64, u32>::new();
+        keys.iter().for_each(|&key| *counts.entry(key).or_default() += 1);
+        let shared =
+            keys.par_iter_mut().zip(inputs.par_chunks(length)).filter(|(key, _)| counts[key] > 1);
+        shared.for_each_init(Default::default, |buffers, (key, sample)| {
+            *key = hash(graph, sample, rounds, buffers)
+        });
+    }
+    keys
+}
+
+fn hash(graph: &Graph, sample: &[f32], rounds: usize, [colours, sums]: &mut [Vec<u64>; 2]) -> u64 {
+    let of_node =
+        |values: &[f32]| values.iter().fold(0, |hash, it| mix(hash ^ u64::from(it.to_bits())));
+    colours.clear();
+    colours.extend(sample.chunks(sample.len() / graph.nodes()).map(of_node));
+    for _ in 0..rounds {
+        sums.clone_from(colours);
+        for shell in graph.shells() {
+            for (node, sum) in sums.iter_mut().enumerate() {
+                // Weights that agree in float32 are one weight to the network.
+                let term = |(other, weight): (u32, f64)| {
+                    colours[other as usize]
+                        .wrapping_mul(2 * u64::from((weight as f32).to_bits()) + 1)
+                };
+                *sum = mix(shell.row(node).map(term).fold(*sum, u64::wrapping_add));
+            }
+        }
+        std::mem::swap(colours, sums);
+    }
+    colours.iter().copied().fold(0, u64::wrapping_add)
+}
+
+/// SplitMix64's step.
+fn mix(bits: u64) -> u64 {
+    let bits = bits.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}
