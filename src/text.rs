@@ -11,6 +11,11 @@ pub fn significant(value: f64) -> String {
     }
 }
 
+/// A line on the parts of a file that were left unused, if there are any.
+pub fn unused(path: &std::path::Path, parts: &[String]) -> Option<String> {
+    (!parts.is_empty()).then(|| format!("Unused in {}: {}", path.display(), parts.join("; ")))
+}
+
 /// A count with its noun, which takes an s for all but one.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -114,6 +114,7 @@ fn generate(args: &Generate) -> Result<Report> {
 fn energy(args: &Energy) -> Result<Report> {
     args.compute.use_cpu()?;
     let graph = args.graph.read_or(Experiment::LATTICE)?;
+    super::progress::note_unused(&args.x, "x");
     let energies = Hamiltonian::new(&graph, args.sign)?.energies_of_file(&args.x)?;
     let text = match &args.out {
         None => energies.iter().map(|energy| format!("{energy}\n")).collect(),

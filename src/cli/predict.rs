@@ -52,6 +52,7 @@ pub fn run(args: Args) -> Result<Report> {
     };
     let model = if args.extrapolate { model.extrapolating() } else { model };
     note!("Model: {}, which predicts {}", model.model(), model.targets());
+    progress::note_unused(&args.x, "x");
     let (samples, counter) = (&args.x, progress::counter("Predicting"));
     let (what, shape) = if args.probabilities {
         let what = format!("the probabilities of {}", model.targets().class_names().join(", "));

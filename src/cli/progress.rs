@@ -62,3 +62,9 @@ fn describe(progress: &Progress) -> String {
     let validation = epoch.validation_loss.map(|loss| format!(", validation {loss:.2e}"));
     format!("Epoch {done}/{total}: loss {loss:.2e}{}", validation.unwrap_or_default())
 }
+
+/// Says what a file of arrays holds beside the array `member`.
+pub fn note_unused(path: &Path, member: &str) {
+    monograph::text::unused(path, &monograph::io::unused_parts(path, member))
+        .inspect(|line| note!("{line}"));
+}

@@ -10,14 +10,14 @@ use serde_json::json;
 
 use super::Report;
 use super::compute::Compute;
-use super::progress::counter;
+use super::progress::{counter, note_unused};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The matrix: Matrix Market or SciPy .npz.
+    /// The matrix: Matrix Market, SciPy .npz, a dense array or table, or `row,col,value` triplets.
     #[arg(long, value_name = "FILE")]
     matrix: String,
-    /// The right-hand sides, [systems, rows] or one vector: .npy, .npz or CSV.
+    /// The right-hand sides, [systems, rows] or one vector: .npy, .npz, CSV or Matrix Market.
     #[arg(long, value_name = "FILE")]
     rhs: PathBuf,
     /// Where the solutions go: .npy (float64) or .csv.
@@ -54,13 +54,19 @@ pub fn run(args: Args) -> Result<Report> {
     let backend = args.compute.open_for_blocks()?;
     args.check_outputs()?;
     let smoother = args.smoother.as_deref().map(Smoother::load).transpose()?;
-    let (sparse, description) = Sparse::read(&args.matrix, &args.reading)?;
+    let (sparse, description) = Sparse::read_system(&args.matrix, &args.reading)?;
     note!("Matrix: {description}");
     let in_matrix =
         |error: Error| Error::Content { path: (&args.matrix).into(), cause: error.to_string() };
     let rows = linalg::diagonal(sparse.matrix()).map_err(in_matrix)?.len();
-    let rhs = read_rhs(&args.rhs, rows)?;
-    let mut writer = ArrayWriter::create(&args.out, &rhs.shape)?;
+    note_unused(&args.rhs, "b");
+    let (mut rhs, mut names) = (read_rhs(&args.rhs, rows)?, &[][..]);
+    if let Sparse::Graph(graph) = &sparse {
+        let in_rhs = |cause| Error::Content { path: args.rhs.clone(), cause };
+        rhs.order_by_nodes(graph).map_err(in_rhs)?;
+        names = graph.node_names().map_or(names, |nodes| &nodes.names);
+    }
+    let mut writer = ArrayWriter::create(&args.out, &rhs.shape)?.with_header(names)?;
 
     let Args { method, omega, iterations, tolerance, .. } = args;
     let (smoother, seed) = (smoother.as_ref(), args.compute.seed);
@@ -119,7 +125,7 @@ impl Args {
 }
 
 fn read_rhs(path: &Path, rows: usize) -> Result<Array<f64>> {
-    let rhs = io::read_array(path, "b")?;
+    let rhs = io::read_right_hand_sides(path)?;
     match rhs.shape[..] {
         [(1..), length] | [length] | [length, 1] if length == rows => Ok(rhs),
         _ => Err(Error::Content {

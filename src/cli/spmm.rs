@@ -47,6 +47,12 @@ pub fn run(args: Args) -> Result<Report> {
     io::ensure_distinct(&args.out, &[&args.x, source.as_ref()])?;
     let (mut sparse, description) = Sparse::read(source, &args.graph.options)?;
     note!("Graph: {description}");
+    super::progress::note_unused(&args.x, "x");
+    let (mut reader, mut names) = (ArrayReader::open(&args.x, "x")?, Vec::new());
+    if let Sparse::Graph(graph) = &sparse {
+        reader = reader.ordered_by_nodes(graph)?;
+        names.extend(graph.node_names().iter().flat_map(|nodes| nodes.names.clone()));
+    }
     let copies = usize::from(args.normalize.is_some()) + usize::from(args.transpose);
     monograph::memory::ensure_copies("the operator", sparse.matrix(), copies)?;
     if let Some(Normalization::Gcn) = args.normalize {
@@ -56,13 +62,13 @@ pub fn run(args: Args) -> Result<Report> {
     let matrix =
         if args.transpose { Cow::Owned(matrix.transposed()) } else { Cow::Borrowed(matrix) };
 
-    let reader = ArrayReader::open(&args.x, "x")?;
     let (axis, mut shape) = (reader.node_axis(matrix.columns())?, reader.shape().to_vec());
     shape[axis] = matrix.rows();
     let channels = shape.get(2).copied().unwrap_or(1);
     let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
     monograph::memory::ensure_available("one sample", (inputs + outputs) * size_of::<f32>())?;
-    let (mut writer, mut products) = (ArrayWriter::create(&args.out, &shape)?, Vec::new());
+    let (mut writer, mut products) =
+        (ArrayWriter::create(&args.out, &shape)?.with_header(&names)?, Vec::new());
     reader.for_each_chunk(inputs, |chunk| {
         chunk.chunks((BATCH_VALUES / outputs.max(1)).max(1) * inputs).try_for_each(|samples| {
             products.resize(samples.len() / inputs * outputs, 0.0);

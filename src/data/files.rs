@@ -5,7 +5,13 @@ use std::path::{Path, PathBuf};
 use super::split::NAMES;
 use super::{Chosen, DataOptions, Dataset, Encoding, Task, channel, shapes, targets};
 use crate::io::{self, Array, Categories, Npz, Storage};
-use crate::{Error, Graph, Result};
+use crate::{Error, Graph, Result, text};
+
+/// Words in the name of an array that says how to train, and would not be obeyed.
+const INSTRUCTIONS: [&str; 12] = [
+    "mask", "masks", "weight", "weights", "fold", "folds", "split", "ptr", "batch", "train", "val",
+    "test",
+];
 
 /// Where a data set's arrays are.
 #[derive(Clone, Debug)]
@@ -65,6 +71,14 @@ impl Dataset {
         };
         data.encoding = species.unwrap_or(data.encoding);
         data.targets.names = class_names;
+        let unused = match &archive {
+            Some(archive) => vec![(x_path, unused_arrays(archive, x_path)?)],
+            None => vec![
+                (x_path, io::unused_parts(x_path, "x")),
+                (y_path, io::unused_parts(y_path, "y")),
+            ],
+        };
+        data.unused = unused.iter().filter_map(|(path, parts)| text::unused(path, parts)).collect();
         Ok(data)
     }
 }
@@ -78,10 +92,46 @@ fn open_archive(path: &Path) -> Result<Npz> {
     Err(Error::Content { path: path.to_owned(), cause })
 }
 
+/// Names the arrays that are neither samples, targets nor the split, unless one may carry meaning.
+fn unused_arrays(archive: &Npz, path: &Path) -> Result<Vec<String>> {
+    let part =
+        |part| archive.names().iter().map(String::as_str).find(|name| names_part(name, part));
+    let used: Vec<_> = ["x", "y"].into_iter().chain(NAMES.into_iter().filter_map(part)).collect();
+    // The same file may also serve as the graph.
+    let mut others =
+        archive.names().iter().filter(|it| !used.contains(&it.as_str()) && !it.starts_with("edge"));
+    match others
+        .find(|name| name.to_lowercase().split('_').any(|word| INSTRUCTIONS.contains(&word)))
+    {
+        Some(name) => Err(Error::Content {
+            path: path.to_owned(),
+            cause: format!(
+                "array `{name}` would not be obeyed; remove it, or give the split as one array each of \
+                 `train`, `val` and `test`, or of `train_mask` and so on"
+            ),
+        }),
+        None => Ok(archive.unused(&used)),
+    }
+}
+
+/// Adds what to do to the refusal of a file that holds words.
+fn advised(error: Error, advice: &str) -> Error {
+    match error {
+        Error::Content { path, cause } if cause.contains(io::HOLDS_TEXT) => {
+            Error::Content { path, cause: format!("{cause}; {advice}") }
+        }
+        error => error,
+    }
+}
+
 /// The samples and, if they are categories, what their numbers stand for.
 fn read_samples(path: &Path, are_species: bool) -> Result<(Array<f32>, Option<Encoding>)> {
     if !are_species {
-        return Ok((io::read_array(path, "x")?, None));
+        let samples = io::read_array(path, "x");
+        return Ok((
+            samples.map_err(|it| advised(it, "give --species if they are species"))?,
+            None,
+        ));
     }
     let Categories { labels, mut codes } = io::read_categories(path, "x")?;
     let species = Encoding::Species { species: labels };
@@ -107,7 +157,7 @@ fn read_targets(
     let is_asked =
         task.is_some() && (numbers == 0 || numbers == labels.len() && storage != Storage::Table);
     if !is_asked && !targets::look_like_names(&labels, values.len()) {
-        return Err(refusal);
+        return Err(advised(refusal, "give --task classification if they are classes"));
     }
     let refuse = |cause| Error::Content { path: path.to_owned(), cause };
     if let (Storage::Table, &[_, columns @ (2..)]) = (storage, &shape[..])

@@ -19,12 +19,15 @@ pub(crate) use origin::Origin;
 pub use split::{Chosen, Part, Split};
 pub use targets::{Scaling, Targets, Task};
 
-use self::pairing::{check_length, check_row_names, choose_reading, header_hint, mismatch};
+use self::pairing::{check_length, choose_reading, header_hint, mismatch, pair_columns, pair_rows};
 use self::shapes::{Reading, TargetShape};
 use crate::io::{Array, Real, Storage};
 use crate::memory::ensure_available;
 use crate::text::counted;
 use crate::{Error, Graph, Model, Result};
+
+/// The most targets that a summary names.
+const LISTED_NAMES: usize = 16;
 
 /// How to understand a data set's arrays. What is left out is worked out from them.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +66,10 @@ pub struct Dataset {
     pub(crate) truth: Vec<f64>,
     /// The names of the samples' columns, if they came from a table with a header.
     pub(crate) column_names: Vec<String>,
+    /// The same for the targets.
+    pub(crate) target_names: Vec<String>,
+    /// A line for each file that holds more than was read.
+    pub(crate) unused: Vec<String>,
     /// Whether nothing but their values made the targets classes.
     pub(crate) has_guessed_classes: bool,
     pub(crate) origin: Origin,
@@ -87,8 +94,8 @@ impl Dataset {
     /// `names` are what messages call `x`, `y` and the whole.
     fn named<T: Real>(
         graph: Graph,
-        x: Array<T>,
-        y: Array<f64>,
+        mut x: Array<T>,
+        mut y: Array<f64>,
         options: &DataOptions,
         names: [&str; 3],
     ) -> Result<Self> {
@@ -96,12 +103,21 @@ impl Dataset {
             names.map(|name| move |cause| Error::Invalid(format!("{name}: {cause}")));
         check_length(&x).map_err(in_x)?;
         check_length(&y).map_err(in_y)?;
-        check_row_names(&x.rows, &y.rows, names[0]).map_err(in_y)?;
+        x.order_by_nodes(&graph).map_err(in_x)?;
+        pair_rows(&x.rows, &mut y, names[0]).map_err(in_y)?;
         let readings = shapes::readings(&x.shape, &graph)
             .map_err(|cause| in_x(cause + header_hint(&x, graph.nodes())))?;
         let (reading, shape) = choose_reading(&readings, &x, &y.shape, &graph, options)
             .ok_or_else(|| in_y(mismatch(&y, &x.shape, readings[0], &graph)))?;
         let Reading { samples, channels, .. } = reading;
+        let target_names =
+            if y.columns.len() == shape.columns { y.columns.clone() } else { Vec::new() };
+        if shape.per_node {
+            if reading.is_batch {
+                pair_columns(&x.columns, &mut y);
+            }
+            y.order_by_nodes(&graph).map_err(in_y)?;
+        }
 
         let encoding = match options.species {
             true => Encoding::of_species(&x.values, channels).map_err(in_x)?,
@@ -126,6 +142,8 @@ impl Dataset {
             inputs,
             truth: y.values,
             column_names: x.columns,
+            target_names,
+            unused: Vec::new(),
             has_guessed_classes: false,
             origin: Origin::of(options),
         };
@@ -253,7 +271,12 @@ impl fmt::Display for Dataset {
         } else {
             ""
         };
-        writeln!(f, "Targets: {}{choice}", self.targets)?;
+        let names = match self.target_names.len() {
+            1..=LISTED_NAMES => format!(" ({})", self.target_names.join(", ")),
+            _ => String::new(),
+        };
+        writeln!(f, "Targets: {}{names}{choice}", self.targets)?;
+        self.unused.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let of_nodes = self.split.train.rows.len() < self.rows();
         let [train, validation, test] = self.split.parts().map(|part| match of_nodes {
             _ if part.is_empty() => 0,

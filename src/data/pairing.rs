@@ -14,17 +14,35 @@ pub(super) fn check_length<T>(Array { shape, values, .. }: &Array<T>) -> Result<
     Err(format!("its {} values do not fill its shape {shape:?}", values.len()))
 }
 
-/// Rows are paired by their places, so two tables that name them must agree.
-pub(super) fn check_row_names(x: &[String], y: &[String], x_name: &str) -> Result<(), String> {
-    match x.iter().zip(y).position(|(x, y)| x != y) {
-        Some(row) if x.len() == y.len() => Err(format!(
-            "line {} below the header is named `{}`, but in {x_name} it is `{}`; put the rows of both \
-             in one order",
-            row + 1,
-            y[row],
-            x[row]
-        )),
-        _ => Ok(()),
+/// Puts the targets' rows in the order of the samples', by their names if both have any.
+pub(super) fn pair_rows(x: &[String], y: &mut Array<f64>, x_name: &str) -> Result<(), String> {
+    if x.len() == y.rows.len() {
+        return y.order_rows(x).map_err(|cause| {
+            format!("{cause}, so it cannot be paired with {x_name}; without names, rows are paired by their places")
+        });
+    }
+    // Against rows that have no names, shuffled numbers could be the places that the rows belong in.
+    let named = if x.is_empty() { &y.rows } else { x };
+    let mut numbers: Vec<usize> = named.iter().map_while(|name| name.parse().ok()).collect();
+    let is_shuffled = numbers.len() == named.len() && !numbers.is_sorted();
+    numbers.sort_unstable();
+    if is_shuffled
+        && (x.is_empty() || y.rows.is_empty())
+        && numbers[0] <= 1
+        && numbers.iter().zip(numbers[0]..).all(|(a, b)| *a == b)
+    {
+        return Err(format!(
+            "only one of it and {x_name} numbers its rows, and not in order; sort that file by the \
+             numbers, or delete them if the rows already correspond"
+        ));
+    }
+    Ok(())
+}
+
+/// Puts a table with a target for each node in the order of the samples' columns.
+pub(super) fn pair_columns(x: &[String], y: &mut Array<f64>) {
+    if x.is_empty() || y.columns.len() != x.len() || y.order_columns(x).is_err() {
+        y.sort_numbered_columns();
     }
 }
 

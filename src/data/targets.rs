@@ -131,7 +131,11 @@ pub(super) fn look_like_names(words: &[String], rows: usize) -> bool {
 pub(super) fn ising_scaling(graph: &Graph, spins: &[f32], targets: &[f64]) -> Option<Scaling> {
     let energy = |spins: &[f32]| -> f64 {
         let term = |(row, column, weight): (u32, u32, f64)| {
-            let other = if row == column { 1.0 } else { 0.5 * spins[column as usize] };
+            let other = if row == column && !graph.has_self_images() {
+                1.0
+            } else {
+                0.5 * spins[column as usize]
+            };
             weight * f64::from(spins[row as usize] * other)
         };
         graph.adjacency().entries().map(term).sum()

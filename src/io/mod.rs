@@ -5,11 +5,14 @@
 
 mod array;
 mod atomic;
+mod cells;
+mod columns;
 mod csv;
 mod gmsh;
 mod graph;
 mod npy;
 mod npz;
+mod order;
 mod pieces;
 mod plain;
 mod reader;
@@ -26,9 +29,11 @@ use std::path::Path;
 pub use array::{Array, Categories, Real, Storage};
 pub use atomic::{AtomicFile, ensure_distinct, exit_without_unfinished_files, write_atomically};
 pub use gmsh::{Element, Mesh, Shape};
-pub use graph::{Edges, GraphOptions, Sparse, read_graph, read_matrix};
+pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 pub use npz::{Npz, NpzWriter};
-pub use reader::{ArrayReader, read_array, read_categories, read_targets};
+pub use reader::{
+    ArrayReader, read_array, read_categories, read_right_hand_sides, read_targets, unused_parts,
+};
 pub(crate) use records::{Records, find_name};
 pub(crate) use text::check_label;
 pub(crate) use words::WordWriter;
@@ -36,9 +41,8 @@ pub use writer::ArrayWriter;
 
 use crate::{Error, Result};
 
-/// What to do about text where numbers are needed.
-const TEXT_ADVICE: &str =
-    "give --task classification for targets that are classes, and --species for samples of species";
+/// The start of a message to which a command may add what it can do with text.
+pub(crate) const HOLDS_TEXT: &str = "it holds text where numbers are needed";
 /// The end of a message on words that make more columns than were expected.
 pub(crate) const QUOTE_ADVICE: &str = "; put a name that has blanks in quotes";
 

@@ -58,6 +58,12 @@ impl Npz {
         self.with_member(name, Header::read_categories)
     }
 
+    /// Names each array but these.
+    pub(crate) fn unused(&self, used: &[&str]) -> Vec<String> {
+        let others = self.names.iter().filter(|name| !used.contains(&name.as_str()));
+        others.map(|name| format!("array {}", super::text::excerpt(name))).collect()
+    }
+
     /// Opens the file again, for another thread.
     pub(super) fn reopen(&self) -> Result<Self> {
         Self::open(&self.path)

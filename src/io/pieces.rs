@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::array::Labels;
-use super::text::{LINE_ENDS, Separator, Text, content_lines};
+use super::cells::Separator;
+use super::text::{LINE_ENDS, Text, content_lines};
 use super::{Parsed, plain};
 use crate::memory::ensure_available;
 
@@ -18,16 +19,14 @@ const PIECES_AT_ONCE: usize = 8;
 type PieceResult<'a> = Result<(), (&'a str, String)>;
 
 impl Text {
-    /// Calls `parse` with each line of `body` that is no comment, a list to split it into, and a
-    /// list to add its values to. Returns the values in order, or the first fault.
+    /// Calls `parse` with each line of `body` that is no comment, and a list to add its
+    /// values to. Returns the values in order, or the first fault.
     pub fn parse_lines<'a, T: Send>(
         &'a self,
         body: &'a str,
-        parse: impl Fn(&'a str, &mut Vec<&'a str>, &mut Vec<T>) -> Result<(), String> + Sync,
+        parse: impl Fn(&'a str, &mut Vec<T>) -> Result<(), String> + Sync,
     ) -> Parsed<Vec<T>> {
-        self.parse_pieces(body, |piece, values| {
-            each_line(piece, &mut Vec::new(), |line, cells| parse(line, cells, values))
-        })
+        self.parse_pieces(body, |piece, values| each_line(piece, |line| parse(line, values)))
     }
 
     /// [`Text::parse_lines`], but a line of plain numbers goes to `take` first. That adds what
@@ -37,10 +36,10 @@ impl Text {
         body: &'a str,
         separator: Separator,
         take: impl Fn(&[f64], &mut Vec<T>) -> Option<()> + Sync,
-        parse: impl Fn(&'a str, &mut Vec<&'a str>, &mut Vec<T>) -> Result<(), String> + Sync,
+        parse: impl Fn(&'a str, &mut Vec<T>) -> Result<(), String> + Sync,
     ) -> Parsed<Vec<T>> {
         self.parse_pieces(body, |piece, values| {
-            let (mut at, mut numbers, mut cells) = (0, Vec::new(), Vec::new());
+            let (mut at, mut numbers) = (0, Vec::new());
             while at < piece.len() {
                 let rest = &piece.as_bytes()[at..];
                 let length = plain::line(rest, separator, &mut numbers);
@@ -52,7 +51,7 @@ impl Text {
                 }
                 let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
                 let line = &piece[at..at + length];
-                each_line(line, &mut cells, |line, cells| parse(line, cells, values))?;
+                each_line(line, |line| parse(line, values))?;
                 at += length + 1;
             }
             Ok(())
@@ -63,13 +62,13 @@ impl Text {
     pub fn parse_labels<'a>(
         &'a self,
         body: &'a str,
-        parse: impl Fn(&'a str, &mut Vec<&'a str>, &mut dyn FnMut(&str)) -> Result<(), String> + Sync,
+        parse: impl Fn(&'a str, &mut dyn FnMut(&str)) -> Result<(), String> + Sync,
     ) -> Parsed<(Labels, Vec<u32>)> {
         let all = Mutex::new(Labels::default());
         let codes = self.parse_pieces(body, |piece, codes| {
             let mut own = Labels::default();
             let mut add = |label: &str| codes.push(own.code(label));
-            each_line(piece, &mut Vec::new(), |line, cells| parse(line, cells, &mut add))?;
+            each_line(piece, |line| parse(line, &mut add))?;
             let shared = own.merge_into(&all);
             codes.iter_mut().for_each(|code| *code = shared[*code as usize]);
             Ok(())
@@ -125,10 +124,9 @@ impl Text {
 
 fn each_line<'a>(
     text: &'a str,
-    cells: &mut Vec<&'a str>,
-    mut parse: impl FnMut(&'a str, &mut Vec<&'a str>) -> Result<(), String>,
+    mut parse: impl FnMut(&'a str) -> Result<(), String>,
 ) -> PieceResult<'a> {
-    content_lines(text).try_for_each(|line| parse(line, cells).map_err(|cause| (line, cause)))
+    content_lines(text).try_for_each(|line| parse(line).map_err(|cause| (line, cause)))
 }
 
 /// Cuts a text at line ends.

@@ -1,7 +1,7 @@
 //! Lines that hold plain numbers and nothing else, which is nearly all of a large file. They are
 //! read in one pass over their bytes. Any other line is left to be split into cells.
 
-use super::text::Separator;
+use super::cells::Separator;
 
 /// Sets `numbers` to those of the text's first line, and returns its length with its end.
 #[inline]
@@ -96,7 +96,7 @@ mod tests {
             let (text, mut numbers) = (format!("{written}\n12345678"), Vec::new());
             if let Some(length) = line(text.as_bytes(), SEPARATORS[separator], &mut numbers) {
                 let cells = SEPARATORS[separator].cells(&written).into_iter();
-                let expected = cells.map(|cell| text::number(cell, false).map(f64::to_bits));
+                let expected = cells.map(|cell| text::number(&cell, false).map(f64::to_bits));
                 let bits: Vec<_> = numbers.into_iter().map(f64::to_bits).collect();
                 prop_assert_eq!((length, Ok(bits)), (written.len() + 1, expected.collect()));
             }

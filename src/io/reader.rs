@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::graph::matrix_market;
 use super::npy::{Data, Header};
 use super::text::Text;
-use super::{Array, Categories, Fault, Format, InFile, Npz, Real, csv, open};
+use super::{Array, Categories, Fault, Format, InFile, Npz, Real, csv, open, order};
 use crate::memory::ensure_available;
-use crate::{Error, Result};
+use crate::{Error, Graph, Result};
 
 /// The values in a chunk, unless one sample has more.
 const CHUNK_VALUES: usize = 4 << 20;
@@ -15,14 +16,14 @@ const CHUNK_VALUES: usize = 4 << 20;
 /// loaded whole, if it fits.
 const FORTRAN_SAMPLES: usize = 256;
 
-/// Reads numbers from a `.npy`, `.npz` or CSV file. `member` names the array to take from a `.npz`
+/// Reads numbers from a `.npy`, `.npz`, CSV or Matrix Market file. `member` names the array to take from a `.npz`
 /// file that holds several.
 pub fn read_array<T: Real>(path: &Path, member: &str) -> Result<Array<T>> {
     Source::open(path, member)?.read_array(path)
 }
 
-/// [`read_array`] for the array `y`. It refuses a table with no header whose columns may not all be
-/// targets.
+/// [`read_array`] for the array `y`. A table's columns keep their order, and it is refused if they
+/// may not all be targets.
 pub fn read_targets(path: &Path) -> Result<Array<f64>> {
     match Source::open(path, "y")? {
         Source::Text(text) => csv::read_targets(&text).in_file(path),
@@ -30,12 +31,48 @@ pub fn read_targets(path: &Path) -> Result<Array<f64>> {
     }
 }
 
+/// [`read_array`] for the array `b`, with a row for each system. Matrix Market has a column for each.
+pub fn read_right_hand_sides(path: &Path) -> Result<Array<f64>> {
+    match Source::open(path, "b")? {
+        Source::MatrixMarket(text) => {
+            let (matrix, _) = matrix_market::read(text).in_file(path)?;
+            let systems =
+                if matrix.rows().min(matrix.columns()) > 1 { matrix.transposed() } else { matrix };
+            matrix_market::dense(&systems)
+        }
+        source => source.read_array(path),
+    }
+}
+
+/// Names what a file holds beside the values that these functions take from it: a table's titles and
+/// columns, or an archive's other arrays. A pipe can be read only once, so it has none.
+pub fn unused_parts(path: &Path, member: &str) -> Vec<String> {
+    let parts = || match open(path).ok()? {
+        (_, Format::Npy) => None,
+        (_, Format::Npz) => {
+            let npz = Npz::open(path).ok()?;
+            Some(npz.unused(&[&npz.name_or_only(member)]))
+        }
+        (file, Format::Text) => {
+            let top =
+                Text::read_top(file).ok().filter(|it| matrix_market::banner_line(it).is_none())?;
+            csv::unused(&top).ok()
+        }
+    };
+    path.is_file().then(parts).flatten().unwrap_or_default()
+}
+
 /// Reads text or numbers as categories, from the same files as [`read_array`].
 pub fn read_categories(path: &Path, member: &str) -> Result<Categories> {
     match Source::open(path, member)? {
         Source::Npy(header, file) => header.read_categories(Data::File(&file)).in_file(path),
         Source::Npz(mut npz, name) => npz.read_categories(&name),
-        Source::Text(text) => csv::read_categories(&text).in_file(path),
+        Source::Text(text) => {
+            let mut categories = csv::read_categories(&text).in_file(path)?;
+            categories.codes.sort_numbered_columns();
+            Ok(categories)
+        }
+        source => source.read_array(path).map(Categories::of_numbers),
     }
 }
 
@@ -43,6 +80,7 @@ enum Source {
     Npy(Header, File),
     Npz(Npz, String),
     Text(Text),
+    MatrixMarket(Text),
 }
 
 impl Source {
@@ -58,7 +96,10 @@ impl Source {
                 let name = npz.name_or_only(member);
                 Ok(Self::Npz(npz, name))
             }
-            Format::Text => Text::read(file).map(Self::Text).in_file(path),
+            Format::Text => Ok(match Text::read(file).in_file(path)? {
+                text if matrix_market::banner_line(&text).is_some() => Self::MatrixMarket(text),
+                text => Self::Text(text),
+            }),
         }
     }
 
@@ -66,7 +107,14 @@ impl Source {
         match self {
             Self::Npy(header, file) => header.read_array(Data::File(&file)).in_file(path),
             Self::Npz(mut npz, name) => npz.read(&name),
-            Self::Text(text) => csv::read_array(&text).in_file(path),
+            Self::Text(text) => {
+                let mut array = csv::read_array(&text).in_file(path)?;
+                array.sort_numbered_columns();
+                Ok(array)
+            }
+            Self::MatrixMarket(text) => {
+                matrix_market::dense(&matrix_market::read(text).in_file(path)?.0)
+            }
         }
     }
 }
@@ -106,9 +154,18 @@ impl<T: Real> ArrayReader<T> {
                     _ => load(npz.read(&name)?),
                 }
             }
-            text @ Source::Text(_) => load(text.read_array(path)?),
+            text => load(text.read_array(path)?),
         };
         Ok(Self { path: path.to_owned(), shape, content })
+    }
+
+    /// Applies [`Array::order_by_nodes`].
+    pub fn ordered_by_nodes(mut self, graph: &Graph) -> Result<Self> {
+        let ordered = match &mut self.content {
+            Content::Loaded(array) => array.order_by_nodes(graph),
+            _ => order::check_unnamed(graph),
+        };
+        ordered.map_err(Fault::Content).in_file(&self.path).map(|()| self)
     }
 
     /// The length of each axis.

@@ -101,14 +101,14 @@ fn parse(text: &Text, expected: &[&str]) -> Parsed<(Vec<String>, Vec<Row>)> {
     }
     let names = names_in(header);
     let mut seen = HashSet::new();
-    if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(**name)) {
+    if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         return Err(text.fault(header, format!("two columns are named {}", excerpt(name))));
     }
     let rows = parse_rows(&table, text.after(header), &names)?;
-    Ok((names.into_iter().map(str::to_owned).collect(), rows))
+    Ok((names, rows))
 }
 
-fn parse_rows<'a>(table: &Table<'a>, body: &'a str, names: &[&str]) -> Parsed<Vec<Row>> {
+fn parse_rows<'a>(table: &Table<'a>, body: &'a str, names: &[String]) -> Parsed<Vec<Row>> {
     let (text, lines) = (table.text, || text::content_lines(body));
     ensure_available("the table", lines().count() * names.len() * 2 * size_of::<Cell>())?;
     let mut rows = Vec::new();
@@ -126,9 +126,9 @@ fn parse_rows<'a>(table: &Table<'a>, body: &'a str, names: &[&str]) -> Parsed<Ve
                 format!("it has {} cells, but there are {} names", cells.len(), names.len());
             return Err(text.fault(line, cause));
         }
-        cells.resize(names.len(), "");
-        let cell = |text: &&str| Cell { text: text.to_string(), number: table.number(text) };
-        rows.push(Row { offset: text.offset(line), cells: cells.iter().map(cell).collect() });
+        cells.resize(names.len(), String::new());
+        let cell = |text: String| Cell { number: table.number(&text), text };
+        rows.push(Row { offset: text.offset(line), cells: cells.into_iter().map(cell).collect() });
     }
     if rows.is_empty() {
         refuse!("it has no rows of numbers");

@@ -1,4 +1,4 @@
-//! Lines, cells and numbers of a text file.
+//! Lines and numbers of a text file.
 
 use std::fs::File;
 use std::io::Read;
@@ -17,8 +17,8 @@ const MISSING: [&str; 13] = [
     "#num!", "#null!",
 ];
 
-/// A file's whole text. Lines and cells are slices of it, which is how errors find their line.
-pub(super) struct Text(String);
+/// A file's whole text. Lines are slices of it, which is how errors find their line.
+pub(super) struct Text(pub String);
 
 impl Text {
     pub fn read(mut file: File) -> Parsed<Self> {
@@ -51,6 +51,15 @@ impl Text {
                 String::from_utf8_lossy(error.as_bytes()).into_owned()
             }
         }))
+    }
+
+    /// As many whole lines from the start of a file as it takes to tell its layout.
+    pub fn read_top(file: File) -> Parsed<Self> {
+        let mut bytes = Vec::new();
+        if file.take(TASK_BYTES as u64).read_to_end(&mut bytes)? == TASK_BYTES {
+            bytes.truncate(memchr::memrchr2(b'\n', b'\r', &bytes).unwrap_or_default());
+        }
+        Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     pub fn all(&self) -> &str {
@@ -121,75 +130,6 @@ pub(crate) fn check_label(word: &str) -> Result<(), String> {
             Err(format!("the value is missing; if {} is a name, choose another", excerpt(word)))
         }
         _ => Ok(()),
-    }
-}
-
-/// What stands between the cells of a line.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Separator {
-    Byte(u8),
-    /// Any number of spaces and tabs.
-    Blanks,
-}
-
-impl Separator {
-    /// The separator in a line of values. Where there are semicolons or tabs, a comma is part of a
-    /// number.
-    pub fn of(line: &str) -> Self {
-        let values = line.split(" #").next().unwrap_or(line);
-        let unquoted = values.split('"').step_by(2).collect::<Vec<_>>().join("_");
-        let tabs = unquoted.trim().contains('\t') && !unquoted.contains(",\t");
-        let holds_two_numbers = |cell: &str| {
-            cell.split(' ').filter(|word| word.parse::<f64>().is_ok()).nth(1).is_some()
-        };
-        if unquoted.contains(';') {
-            Self::Byte(b';')
-        } else if tabs
-            && !unquoted.split('\t').any(holds_two_numbers)
-            && !unquoted.trim().contains("\t\t")
-        {
-            Self::Byte(b'\t')
-        } else if !tabs && unquoted.contains(',') {
-            Self::Byte(b',')
-        } else {
-            Self::Blanks
-        }
-    }
-
-    /// Sets `cells` to those of a line, without their blanks and quotes, and without empty ones or a
-    /// comment at the end.
-    pub fn split<'a>(self, line: &'a str, cells: &mut Vec<&'a str>) {
-        cells.clear();
-        let (mut start, mut quoted) = (0, false);
-        let mut push = |cell: &'a str| {
-            let cell = match cell.as_bytes() {
-                [b'#'..=b'~', .., b'#'..=b'~'] | [b'#'..=b'~'] => cell,
-                [] if self == Self::Blanks => return,
-                _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '"'),
-            };
-            cells.push(cell);
-        };
-        let [one, other] = if let Self::Byte(byte) = self { [byte; 2] } else { [b' ', b'\t'] };
-        let mut end = line.len();
-        for (place, &byte) in line.as_bytes().iter().enumerate() {
-            if (byte == one || byte == other) && !quoted {
-                push(&line[start..place]);
-                start = place + 1;
-            } else if byte == b'"' {
-                quoted = !quoted;
-            } else if byte == b'#' && !quoted && line[..place].ends_with(' ') {
-                end = place;
-                break;
-            }
-        }
-        push(&line[start..end]);
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-    }
-
-    pub fn cells(self, line: &str) -> Vec<&str> {
-        let mut cells = Vec::new();
-        self.split(line, &mut cells);
-        cells
     }
 }
 

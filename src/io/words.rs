@@ -20,8 +20,14 @@ pub(crate) struct WordWriter<'a> {
 }
 
 impl<'a> WordWriter<'a> {
-    pub fn create(path: &'a Path, shape: &[usize], words: &[String]) -> Result<Self> {
+    pub fn create(
+        path: &'a Path,
+        shape: &[usize],
+        header: &[String],
+        words: &[String],
+    ) -> Result<Self> {
         let (mut file, values_per_line) = super::writer::start(path, shape)?;
+        super::writer::write_names(&mut file, values_per_line, header).in_file(path)?;
         let words = if values_per_line.is_some() {
             words.iter().map(|word| cell(word).into_bytes()).collect()
         } else {
@@ -56,10 +62,10 @@ impl<'a> WordWriter<'a> {
 }
 
 /// Quotes hold a word together, and an apostrophe keeps a spreadsheet from running it as a formula.
-fn cell(word: &str) -> String {
+pub(super) fn cell(word: &str) -> String {
     let is_formula = word.len() > 1 && word.starts_with(['=', '+', '-', '@', '\t', '\r']);
     let guard = if is_formula { "'" } else { "" };
-    match word.contains([',', '"', '\n', '\r']) {
+    match word.contains([',', ';', '\t', '"', '\n', '\r']) {
         true => format!("\"{guard}{}\"", word.replace('"', "\"\"")),
         false => format!("{guard}{word}"),
     }

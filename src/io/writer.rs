@@ -38,6 +38,12 @@ impl<T: Real + AutoSerialize> ArrayWriter<T> {
         Ok(Self { path, file, values_per_line, written: 0, total, values: PhantomData })
     }
 
+    /// Starts a table with a header, if there is a name for each of its columns.
+    pub fn with_header(mut self, names: &[String]) -> Result<Self> {
+        write_names(&mut self.file, self.values_per_line, names).in_file(&self.path)?;
+        Ok(self)
+    }
+
     /// Appends values in row-major order.
     pub fn write(&mut self, values: &[T]) -> Result<()> {
         let first = self.written;
@@ -67,6 +73,21 @@ pub(super) fn start(path: &Path, shape: &[usize]) -> Result<(AtomicFile, Option<
         return Err(Error::Content { path: path.to_owned(), cause });
     }
     Ok((AtomicFile::create(path)?, is("csv").then(|| shape.iter().skip(1).product())))
+}
+
+pub(super) fn write_names(
+    file: &mut AtomicFile,
+    width: Option<usize>,
+    names: &[String],
+) -> io::Result<()> {
+    if width != Some(names.len()) {
+        return Ok(());
+    }
+    writeln!(
+        file,
+        "{}",
+        Vec::from_iter(names.iter().map(|name| super::words::cell(name))).join(",")
+    )
 }
 
 /// Writes values that start at place `first` of a table with lines of `width`.

@@ -28,6 +28,9 @@ pub struct Hamiltonian {
     /// Symmetric, with no diagonal. As in `fields`, the sign is part of each value.
     pub(super) couplings: Csr,
     pub(super) fields: Vec<f64>,
+    /// The energy of the bonds between sites and their own periodic images.
+    pub(super) constant: f64,
+    graph: Graph,
 }
 
 impl Hamiltonian {
@@ -38,10 +41,12 @@ impl Hamiltonian {
         crate::memory::ensure_copies("the Hamiltonian", matrix, 3)?;
         let sign = if sign == Sign::Minus { -1.0 } else { 1.0 };
         let (mut fields, mut bonds) = (vec![0.0; nodes], Vec::with_capacity(matrix.nonzeros()));
-        let (mut one_way, mut two_way) = (None, false);
+        let (mut one_way, mut two_way, mut constant) = (None, false, 0.0);
         for (i, j, value) in matrix.entries().filter(|entry| entry.2 != 0.0) {
             let back = matrix.at(j, i);
-            if i == j {
+            if i == j && graph.has_self_images() {
+                constant += 0.5 * sign * value;
+            } else if i == j {
                 fields[i as usize] = sign * value;
             } else if back == 0.0 {
                 one_way = one_way.or(Some((i, j, value, back)));
@@ -55,7 +60,12 @@ impl Hamiltonian {
         }
         match one_way {
             Some(bond) if two_way => Err(unsymmetric(bond)),
-            _ => Ok(Self { couplings: Csr::new(nodes, nodes, &bonds)?, fields }),
+            _ => Ok(Self {
+                couplings: Csr::new(nodes, nodes, &bonds)?,
+                fields,
+                constant,
+                graph: graph.clone(),
+            }),
         }
     }
 
@@ -72,7 +82,7 @@ impl Hamiltonian {
     /// The energies of `N` configurations side by side, given each node's spin in all of them.
     #[inline(always)]
     fn energies<const N: usize>(&self, spins: impl Fn(usize) -> [f64; N]) -> [f64; N] {
-        let mut energies = [0.0; N];
+        let mut energies = [self.constant; N];
         for (node, field) in self.fields.iter().enumerate() {
             let (own, neighbours) = (spins(node), self.neighbour_fields(node, &spins));
             for lane in 0..N {
@@ -102,7 +112,8 @@ impl Hamiltonian {
 
     /// The energy of each configuration in a file. Spins are ±1, or bits b with s = 2b − 1.
     pub fn energies_of_file(&self, path: &Path) -> Result<Vec<f64>> {
-        let (reader, nodes) = (ArrayReader::open(path, "x")?, self.nodes());
+        let (reader, nodes) =
+            (ArrayReader::open(path, "x")?.ordered_by_nodes(&self.graph)?, self.nodes());
         // A sample may also have its lattice's shape, as in [samples, 8, 8].
         if reader.shape().iter().skip(1).product::<usize>() != nodes {
             reader.node_axis(nodes)?;
@@ -152,7 +163,7 @@ impl Hamiltonian {
         self.fields.iter().any(|&field| field != 0.0)
     }
 
-    /// No energy is larger than this in magnitude.
+    /// No energy is further than this from the constant.
     pub(super) fn bound(&self) -> f64 {
         let total = |values: &[f64]| values.iter().map(|value| value.abs()).sum::<f64>();
         0.5 * total(self.couplings.values()) + total(&self.fields)

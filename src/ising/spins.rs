@@ -57,7 +57,9 @@ impl Spins {
             }
         }
         let constructed = Self::new(hamiltonian, values);
-        if constructed.energy * direction >= hamiltonian.bound() * (1.0 - 1e-12) {
+        if (constructed.energy - hamiltonian.constant) * direction
+            >= hamiltonian.bound() * (1.0 - 1e-12)
+        {
             return constructed;
         }
         let (mut annealed, hottest) = (constructed.clone(), 0.5 * hamiltonian.typical_change());

@@ -1,5 +1,6 @@
 //! Files that are one JSON object: advisors and walks.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -8,9 +9,18 @@ use serde::{Deserialize, Serialize};
 use super::{Envelope, FORMAT_VERSION, blank_checksum, seal};
 use crate::Result;
 
-#[derive(Serialize, Deserialize)]
+/// The content stands under the name of its kind.
+#[derive(Serialize)]
+struct Written<'a, T> {
+    checksum: String,
+    format: String,
+    version: u32,
+    #[serde(flatten)]
+    content: BTreeMap<&'a str, T>,
+}
+
+#[derive(Deserialize)]
 struct Stored<T> {
-    checksum: Option<String>,
     /// A walk of version 1 has none.
     format: Option<String>,
     version: u32,
@@ -20,9 +30,9 @@ struct Stored<T> {
 
 /// Writes a file of some `kind`, whole or not at all.
 pub fn save(path: &Path, kind: &str, content: &impl Serialize) -> Result<()> {
-    let (checksum, format) = (Some(blank_checksum()), Some(format(kind)));
-    let stored = Stored { checksum, format, version: FORMAT_VERSION, content };
-    seal(path, serde_json::to_vec(&stored).expect("plain data has a JSON form"))
+    let (checksum, format, content) = (blank_checksum(), format(kind), [(kind, content)].into());
+    let written = Written { checksum, format, version: FORMAT_VERSION, content };
+    seal(path, serde_json::to_vec(&written).expect("plain data has a JSON form"))
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T> {

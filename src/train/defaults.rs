@@ -4,7 +4,7 @@ use super::settings::{Decay, Recipe, Settings, patience};
 use crate::backend::Optimizer;
 use crate::data::{Dataset, Targets};
 use crate::plan::model::{Layer, PRESETS};
-use crate::{Model, Result};
+use crate::{Graph, Model, Result};
 
 const DEFAULT_PRESET: &str = "resgcn";
 /// For graphs whose edges have types.
@@ -13,8 +13,10 @@ const SHELLS_MODEL: &str = "shells:64,dense:32,mean,dense:1";
 const NODE_CLASSIFIER: &str = "dropout:0.5,gcn:16,dropout:0.5,gcn:1";
 
 const RATE: f64 = 0.01;
-/// A shell's sum is not normalised, so one step moves it further.
-const SHELLS_RATE: f64 = 0.002;
+/// A shell's sum is not normalised, so one step moves it further with each neighbour. The rate is
+/// this over the mean degree, but no lower than the least.
+const SHELLS_RATE: f64 = 0.08;
+const LEAST_RATE: f64 = 0.002;
 
 /// The steps that a run aims for, within the bounds on its epochs.
 const STEPS: usize = 7200;
@@ -59,7 +61,7 @@ pub(super) fn recipe(data: &Dataset, model: &Model, settings: &Settings) -> Reci
         model: model.to_string(),
         epochs,
         batch_size,
-        learning_rate: if data.graph.edge_types().is_empty() { RATE } else { SHELLS_RATE },
+        learning_rate: rate(&data.graph),
         optimizer: Optimizer::ADAM,
         warm_up: 0.1,
         decay: Decay::Cosine,
@@ -72,6 +74,12 @@ pub(super) fn recipe(data: &Dataset, model: &Model, settings: &Settings) -> Reci
         return Recipe { epochs: 200, patience: patience(200), weight_decay: 5e-3, ..usual };
     }
     usual
+}
+
+fn rate(graph: &Graph) -> f64 {
+    let degree = graph.adjacency().nonzeros() as f64 / graph.nodes() as f64;
+    let of_shells = (1e3 * SHELLS_RATE / degree).round() / 1e3;
+    if graph.edge_types().is_empty() { RATE } else { of_shells.clamp(LEAST_RATE, RATE) }
 }
 
 fn template(data: &Dataset) -> &'static str {

@@ -53,6 +53,8 @@ impl IsingExperiment {
             inputs,
             truth,
             column_names: Vec::new(),
+            target_names: Vec::new(),
+            unused: Vec::new(),
             has_guessed_classes: false,
             origin: Origin::of(&DataOptions::default()),
         };

@@ -186,6 +186,7 @@ fn prepare(
     };
     let mut model = TrainedModel::untrained(layers, graph, weight_unit, encoding, targets)?;
     model.column_names.clone_from(&data.column_names);
+    model.target_names.clone_from(&data.target_names);
     ensure_fits(backend, &model.plan, &usual.model)?;
     Ok((settings.or(usual, data.split.train.samples.len()), model))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Domain, MODEL_FILE, TrainedModel, Units, version_1};
 use crate::data::{Channel, Encoding, Targets};
 use crate::memory::ensure_available;
-use crate::plan::graph::{EdgeType, Entry};
+use crate::plan::graph::{EdgeType, Entry, NodeNames};
 use crate::plan::ops::Loss;
 use crate::store::tensors::{Reader, Writer};
 use crate::{Csr, Graph, Model, Plan, Result};
@@ -48,6 +48,12 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
         file.json("input_columns", &model.column_names);
     }
     file.json("target", &model.targets);
+    if !model.target_names.is_empty() {
+        file.json("target_columns", &model.target_names);
+    }
+    if let Some(nodes) = graph.node_names() {
+        file.json("node_names", &(&nodes.names, nodes.is_order_known));
+    }
     let summary = GraphSummary {
         nodes: graph.nodes(),
         lattice: graph.lattice().map(ToString::to_string),
@@ -121,7 +127,8 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         .map_err(|error| file.refuse(error))?;
     let parameters = file.parameters(&model.plan)?;
     let column_names = file.optional("input_columns")?.unwrap_or_default();
-    Ok(TrainedModel { units, domain, parameters, column_names, ..model })
+    let target_names = file.optional("target_columns")?.unwrap_or_default();
+    Ok(TrainedModel { units, domain, parameters, column_names, target_names, ..model })
 }
 
 /// Values as they are, in as many channels as the first weight takes.
@@ -167,7 +174,12 @@ fn load_graph(file: &Reader<'_>, summary: GraphSummary) -> Result<Graph> {
             typed.map(|(label, adjacency)| EdgeType { label, adjacency }).collect(),
         )
     };
-    build().map_err(|error| file.refuse(error))
+    let names = file
+        .optional("node_names")?
+        .map(|(names, is_order_known)| NodeNames { names, is_order_known });
+    build()
+        .and_then(|graph| names.into_iter().try_fold(graph, Graph::with_node_names))
+        .map_err(|error| file.refuse(error))
 }
 
 impl Edges {

@@ -49,6 +49,8 @@ pub struct TrainedModel {
     pub(crate) parameters: Vec<f32>,
     /// The names of the training samples' columns, if they had any.
     pub(crate) column_names: Vec<String>,
+    /// The same for the targets.
+    pub(crate) target_names: Vec<String>,
 }
 
 impl TrainedModel {
@@ -73,6 +75,7 @@ impl TrainedModel {
             units,
             parameters,
             column_names: Vec::new(),
+            target_names: Vec::new(),
         })
     }
 

@@ -64,9 +64,14 @@ impl TrainedModel {
         io::ensure_distinct(out, &[samples])?;
         let source = match self.encoding.species() {
             Some(names) if self.encoding.species_numbers().is_none() => {
-                Source::Named(positions(io::read_categories(samples, "x")?, names).map_err(refuse)?)
+                let mut array =
+                    positions(io::read_categories(samples, "x")?, names).map_err(refuse)?;
+                array.order_by_nodes(&self.graph).map_err(refuse)?;
+                Source::Named(array)
             }
-            _ => Source::Numbers(ArrayReader::open_as(samples, "x")?),
+            _ => {
+                Source::Numbers(ArrayReader::open_as(samples, "x")?.ordered_by_nodes(&self.graph)?)
+            }
         };
         let reading = self.reading(source.shape()).map_err(refuse)?;
         self.check_columns(source.columns()).map_err(refuse)?;
@@ -74,11 +79,16 @@ impl TrainedModel {
         let length = self.graph.nodes() * reading.channels;
 
         let mut predictor = self.predictor(backend)?;
+        let header = match (&shape[..], self.graph.node_names()) {
+            ([_, _], _) if columns > 1 && answer == Answer::Targets => &self.target_names[..],
+            ([_, _], Some(nodes)) if columns == 1 => &nodes.names,
+            _ => &[],
+        };
         let mut writer = match &self.targets.names[..] {
             names @ [_, ..] if answer == Answer::Targets => {
-                Sink::Names(WordWriter::create(out, &shape, names)?)
+                Sink::Names(WordWriter::create(out, &shape, header, names)?)
             }
-            _ => Sink::Numbers(ArrayWriter::create(out, &shape)?),
+            _ => Sink::Numbers(ArrayWriter::create(out, &shape)?.with_header(header)?),
         };
         let mut done = 0;
         let mut predict = |values: &[T]| {

@@ -114,8 +114,8 @@ fn version_1_is_read() {
 fn a_damaged_file_is_refused() {
     for (sound, damaged, cause) in [
         (r#""version":1"#, r#""version":3"#, "its format is version 3"),
-(r#""version":1"#, r#""version":2"#, "does not match its `checksum`"),
-        ("monograph-advisor", "other", "not written by `advise fit`"),
+        (r#""version":1"#, r#""version":2"#, "does not match its `checksum`"),
+        ("monograph-advisor", "other", "holds no advisor"),
         ("[1,1.5,3,4]", "[1,1.5,2,4]", "a tree is broken"),
         ("[1,1.5,3,4]", "[1,1.5,3,5]", "a tree is broken"),
         ("[1,1.5,3,4]", "[2,1.5,3,4]", "a tree is broken"),

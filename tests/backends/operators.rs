@@ -48,7 +48,8 @@ pub fn chebyshev_polynomials(graph: &Graph, terms: usize, of_senders: bool) -> V
 /// U h(Λ) Uᵀ for the hat function h around each of the eigenvalues 0, ½, 1, 1½ and 2. The nodes
 /// are reversed for the solver, so it finds other bases than the product does.
 pub fn spectral_hats(graph: &Graph) -> Vec<Operator> {
-    let eigen = laplacian(graph, false).reverse_rows_and_cols().self_adjoint_eigen(Side::Lower).unwrap();
+    let eigen =
+        laplacian(graph, false).reverse_rows_and_cols().self_adjoint_eigen(Side::Lower).unwrap();
     let (vectors, nodes) = (eigen.U().reverse_rows(), graph.nodes());
     let hat = |knot: f64| {
         let height = |mode: usize| (1.0 - 2.0 * (eigen.S()[mode] - knot).abs()).max(0.0);
@@ -65,7 +66,9 @@ fn laplacian(graph: &Graph, of_senders: bool) -> Mat<f64> {
     }
     let mut degrees = vec![0.0; rows.len()];
     for (node, row) in rows.iter().enumerate() {
-        row.iter().for_each(|&(sender, value)| degrees[if of_senders { sender } else { node }] += value.abs());
+        row.iter().for_each(|&(sender, value)| {
+            degrees[if of_senders { sender } else { node }] += value.abs()
+        });
     }
     let mut laplacian = Mat::identity(rows.len(), rows.len());
     for (node, row) in rows.iter().enumerate() {

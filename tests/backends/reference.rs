@@ -124,9 +124,14 @@ impl<'a> Pass<'a> {
                 let hidden = self.relu(hidden);
                 self.linear(&hidden, &self.tensor("weight"))
             }
-            ["cheb", _, terms] | ["cheb", _, terms, "in"] => {
-                self.filter(&operators::chebyshev_polynomials(graph, count(terms), !layer.to_string().ends_with(":in")), &x)
-            }
+            ["cheb", _, terms] | ["cheb", _, terms, "in"] => self.filter(
+                &operators::chebyshev_polynomials(
+                    graph,
+                    count(terms),
+                    !layer.to_string().ends_with(":in"),
+                ),
+                &x,
+            ),
             ["spectral", _] => self.filter(&operators::spectral_hats(graph), &x),
             ["pool"] => self.pool(&x, false),
             ["pool", "max"] => self.pool(&x, true),

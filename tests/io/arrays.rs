@@ -140,7 +140,7 @@ fn bad_arrays_are_refused_with_the_cause() {
         (with_header(1, "{'descr': [('a', '<f4')], 'shape': ()}", &[0; 4]), "structured"),
         (npy("|O", false, &[1], &[0; 8]), "dtype `|O`"),
         (npy("<c8", false, &[1], &[0; 8]), "dtype `<c8`"),
-        (npy("|S2", false, &[1], b"Cu"), "--species"),
+        (npy("|S2", false, &[1], b"Cu"), "holds text"),
         (npy("<f8", false, &[2, 2], &floats(&[0.0, 1.0, f64::NAN, 3.0])), "[1, 0] is NaN"),
         (npy("<f8", false, &[1], &floats(&[1e300])), "too large for float32"),
         (b"PK\x03\x04 and no more".to_vec(), "truncated"),

@@ -145,3 +145,56 @@ fn generated_labels_are_the_energies_of_the_samples() {
         assert!((label - exact.as_f64().unwrap()).abs() < 1e-10);
     }
 }
+
+fn solve(matrix: &str, rhs: &str, flags: &[&str]) -> Result<Vec<f64>, String> {
+    let (matrix, rhs, out) = (file(matrix), file(rhs), file(""));
+    let [matrix_name, rhs_name, out_name] = [&matrix, &rhs, &out].map(|file| name(file.path()));
+    let output =
+        run(&[&["solve", "--matrix", matrix_name, "--rhs", rhs_name, "--out", out_name], flags]
+            .concat());
+    if !output.status.success() {
+        return Err(String::from_utf8(output.stderr).unwrap());
+    }
+    Ok(io::read_array::<f64>(out.path(), "")
+        .unwrap()
+        .values
+        .iter()
+        .map(|x| (x * 1e6).round() / 1e6)
+        .collect())
+}
+
+#[test]
+fn a_system_is_solved_as_its_files_state_it() {
+    let (triplets, expected) = ("0,0,4\n0,1,1\n1,1,4\n1,2,2\n2,2,4\n", [0.21875, 0.125, 0.75]);
+    let (named, array) =
+        (format!("row,col,value\n{triplets}"), "%%MatrixMarket matrix array real general\n");
+    for matrix in [&named, "4,1,0\n0,4,2\n0,0,4\n"] {
+        for rhs in [
+            "1\n2\n3\n".to_owned(),
+            format!("{array}3 1\n1\n2\n3\n"),
+            format!("{GENERAL}3 1 3\n3 1 3\n1 1 1\n2 1 2\n"),
+        ] {
+            assert_eq!(solve(matrix, &rhs, &[]).unwrap(), expected);
+        }
+    }
+    let two = solve(&named, &format!("{array}3 2\n1\n2\n3\n4\n0\n0\n"), &[]).unwrap();
+    assert_eq!(two, [expected, [1.0, 0.0, 0.0]].concat());
+    assert!(solve(triplets, "1,2,3\n", &[]).unwrap_err().contains("--edges directed"));
+    assert_eq!(solve(triplets, "1,2,3\n", &["--edges", "directed"]).unwrap(), expected);
+}
+
+#[test]
+fn named_nodes_take_their_values_by_name() {
+    let graph = "source,target,weight\nZoe,Ann,2\nAnn,Max,3\n";
+    // The products are in the order Zoe, Ann, Max.
+    assert_eq!(spmm(graph, "Max,Zoe,Ann\n1,10,100\n", &[]).values, [200.0, 23.0, 300.0]);
+    assert_eq!(
+        spmm(graph, "node,value\nMax,1\nZoe,10\nAnn,100\n", &[]).values,
+        [200.0, 23.0, 300.0]
+    );
+    assert_eq!(spmm(graph, "10,100,1\n", &["--node-order", "listed"]).values, [200.0, 23.0, 300.0]);
+    assert_eq!(spmm(graph, "100,1,10\n", &["--node-order", "sorted"]).values, [23.0, 300.0, 200.0]);
+    let (graph, x, out) = (file(graph), file("1,2,3\n"), file(""));
+    let [graph, x, out] = [&graph, &x, &out].map(|file| name(file.path()));
+    assert!(refusal(&["spmm", "--graph", graph, "--x", x, "--out", out]).contains("--node-order"));
+}

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use monograph::io::{self, Edges, GraphOptions};
+use monograph::ising::{Hamiltonian, Sign};
 use monograph::{Graph, Result};
 use proptest::prelude::*;
 
@@ -59,7 +60,15 @@ fn other_tools_lists_read_as_the_plain_one() {
         "0 1 {'weight': 2}\n1 2 {'weight': -1}\n",
         "Weight;Note;Target;Source\n2,0;first;1;0\n-1,0;;2;1\n",
         ",i,j,w\n0,0,1,2\n1,1,2,-1\n",
-        "Couplings of run 3\n\na,b,c\n0.0,1.0,2\n1e0,2e0,-1\n",
+        "Couplings of run 3\n\na,b,w\n0.0,1.0,2\n1e0,2e0,-1\n",
+        "0,1,2\n0.0,1.0,2.0\n1.0,2.0,-1.0\n",
+        "0 1 {'weight': np.float64(2.0), 'kind': 'a, b'}\n1 2 {'age': 3, 'weight': np.int64(-1)}\n",
+        "Source,Target,Type,Id,Weight\n0,1,Undirected,0,2\n1,2,Undirected,1,-1\n",
+        "0,2,0\n2,0,-1\n0,-1,0\n",
+        ",0,1,2\n0,0,2,0\n1,2,0,-1\n2,0,-1,0\n",
+        ",a,c,b\na,0,0,2\nb,2,-1,0\nc,0,0,-1\n",
+        "Ann Bo 2\nBo Cy -1\n",
+        "from,to,weight\n\"Ng, \"\"A\"\"\",Oz,2\nOz,Py,-1\n",
     ];
     for text in weighted {
         let graph = read(text).unwrap_or_else(|error| panic!("{text}: {error}"));
@@ -71,7 +80,10 @@ fn other_tools_lists_read_as_the_plain_one() {
         b"# FromNodeId\tToNodeId\n0\t1\n1\t2\n2\t3\n".to_vec(),
         b"3 4\n1 2\n2 3\n".to_vec(),
         npy("|u1", false, &[3, 2], &[0, 1, 1, 2, 2, 3]),
-        npy("|u1", false, &[2, 3], &[0, 1, 2, 1, 2, 3]),
+        npy("|u1", false, &[2, 6], &[0, 1, 2, 1, 2, 3, 1, 2, 3, 0, 1, 2]),
+        b"A,B\nB,C\nC,D\n".to_vec(),
+        b"source,target\nant,bee\nbee,cat\ncat,dog\n".to_vec(),
+        b"0 1 0 0\n1 0 1 0\n0 1 0 1\n0 0 1 0\n".to_vec(),
     ];
     for content in unweighted {
         assert_eq!(
@@ -133,6 +145,18 @@ fn an_ambiguous_list_names_the_flag_that_settles_it() {
             with(|o| o.weight_column = Some("4".into())),
             (2, vec![8.0; 2]),
         ),
+        (
+            "site_a,site_b,distance\n0,1,2.5\n",
+            "--weight-column 3",
+            with(|o| o.weight_column = Some("3".into())),
+            (2, vec![2.5; 2]),
+        ),
+        (
+            "0 1 {'cost': 4}\n",
+            "--weight-column cost",
+            with(|o| o.weight_column = Some("cost".into())),
+            (2, vec![4.0; 2]),
+        ),
         ("i,j\n", "--nodes", with(|o| o.nodes = Some(4)), (4, vec![])),
     ];
     for (text, flag, options, expected) in cases {
@@ -157,7 +181,11 @@ fn bad_lists_are_refused_with_the_cause() {
         ("3 2\n0 1 5\n1 0 6\n", "edge 0 1 (line 2) has weight 5, but edge 1 0 (line 3) has 6"),
         ("0 1\n1 -2\n", "line 2: `-2` is not a whole number"),
         ("0 1 nan\n1 2 1\n", "line 1: `nan` is not a finite number"),
-        ("Ann,Bo\nBo,Cy\n", "nodes must be numbers"),
+        ("Ann,Bo\nCy,Di\n", "could be a header or an edge"),
+        ("0,1,2\n1,2,0.5\n2,3,1.5\n", "could be a header"),
+        ("2,1,1\n1,2,1\n1,1,2\n", "three edges or a dense matrix"),
+        ("i,j,shell,K\n0,1,1,2.5\n", "column `K` may or may not"),
+        ("i,j,weight,value\n0,1,1,2.5\n", "column `weight` may or may not"),
     ];
     cases.into_iter().for_each(|(text, cause)| assert_refused(read(text), cause));
     assert_refused(io::read_graph("tours:8x8", &GraphOptions::default()), "kinds of lattice");
@@ -170,10 +198,79 @@ fn a_directed_edge_is_in_the_row_of_its_target() {
         read_with(content, options).unwrap().adjacency().entries().map(|it| (it.0, it.1)).collect()
     };
     let edge_index = npy("|u1", false, &[2, 3], &[0, 1, 2, 1, 2, 3]);
-    for content in
-        [b"source,target\n0,1\n1,2\n2,3\n", &b"to,from\n1,0\n2,1\n3,2\n"[..], &edge_index]
-    {
+    for content in [
+        b"source,target\n0,1\n1,2\n2,3\n",
+        &b"to,from\n1,0\n2,1\n3,2\n"[..],
+        b"sender,receiver\n0,1\n1,2\n2,3\n",
+        b"dst_node,src_node\n1,0\n2,1\n3,2\n",
+        &edge_index,
+    ] {
         assert_eq!(entries(content), [(1, 0), (2, 1), (3, 2)]);
     }
     assert_eq!(entries(b"0 1\n1 2\n2 3\n"), [(0, 1), (1, 2), (2, 3)]);
+}
+
+fn archive(arrays: &[(&str, &[usize], &[f64])], options: GraphOptions) -> Result<(Graph, String)> {
+    let file = file("");
+    let mut writer = io::NpzWriter::create(file.path()).unwrap();
+    for (name, shape, values) in arrays {
+        writer.add(name, shape, values.iter().copied()).unwrap();
+    }
+    writer.finish().unwrap();
+    io::read_graph(name(file.path()), &options)
+}
+
+#[test]
+fn an_edge_index_is_read_as_pytorch_geometric_reads_it() {
+    let read = |arrays: &[_]| archive(arrays, GraphOptions::default());
+    let path: (_, &[usize], &[f64]) = ("edge_index", &[2, 4], &[0., 1., 1., 2., 1., 0., 2., 1.]);
+    let weights = &[2., 2., -3., -3.];
+    for array in [("edge_weight", &[4][..], &weights[..]), ("edge_attr", &[4, 1], weights)] {
+        let (graph, description) = read(&[path, array, ("pos", &[4], weights)]).unwrap();
+        assert_eq!(dense(graph.adjacency()), [[0., 2., 0.], [2., 0., -3.], [0., -3., 0.]]);
+        assert!(description.contains("array `pos` unused"), "{description}");
+    }
+    let (graph, _) =
+        read(&[path, ("edge_type", &[4], &[7., 7., 0., 0.]), ("num_nodes", &[], &[5.])]).unwrap();
+    let labels: Vec<_> = graph.edge_types().iter().map(|edges| &*edges.label).collect();
+    assert_eq!(
+        (graph.nodes(), labels, graph.edge_types()[1].adjacency.at(0, 1)),
+        (5, vec!["0", "7"], 1.0)
+    );
+    let (graph, _) = read(&[("edge_index", &[2, 2], &[1., 2., 2., 3.])]).unwrap();
+    assert_eq!(Vec::from_iter(graph.adjacency().entries()), [(2, 1, 1.0), (3, 2, 1.0)]);
+
+    assert_refused(read(&[path, ("edge_weight", &[2], &[1., 2.])]), "2 values for 4 edges");
+    for array in [("edge_attr", &[4, 2][..], &[1.; 8][..]), ("distance", &[4], weights)] {
+        assert_refused(read(&[path, array]), "--weight-column none");
+        let options =
+            GraphOptions { weight_column: Some("none".into()), ..GraphOptions::default() };
+        assert_eq!(archive(&[path, array], options).unwrap().0.adjacency().values(), [1.0; 4]);
+    }
+}
+
+#[test]
+fn a_periodic_neighbour_list_counts_every_image() {
+    for (height, width) in [(3i32, 2i32), (2, 2), (3, 1), (1, 1)] {
+        let site = |y: i32, x: i32| y.rem_euclid(height) * width + x.rem_euclid(width);
+        let list = |steps: &[(i32, i32)], names_images: bool| -> String {
+            let line = |(own, (down, right)): (i32, (i32, i32))| {
+                let (y, x) = (own / width + down, own % width + right);
+                let shift = format!(",{},{},0", y.div_euclid(height), x.div_euclid(width));
+                format!("{own},{}{}\n", site(y, x), if names_images { &shift } else { "" })
+            };
+            let bonds =
+                (0..height * width).flat_map(|own| steps.iter().map(move |&step| (own, step)));
+            let header = if names_images { "i,j,S0,S1,S2\n" } else { "i,j\n" };
+            header.to_owned() + &bonds.map(line).collect::<String>()
+        };
+        let steps = [(1, 0), (0, 1), (-1, 0), (0, -1)];
+        for text in [list(&steps, false), list(&steps, true), list(&steps[..2], true)] {
+            let hamiltonian = Hamiltonian::new(&read(&text).unwrap(), Sign::Minus).unwrap();
+            for spin in [1.0, -1.0] {
+                let energy = hamiltonian.energy(&vec![spin; hamiltonian.nodes()]);
+                assert_eq!(energy, f64::from(-2 * height * width), "{text}");
+            }
+        }
+    }
 }

@@ -63,6 +63,10 @@ fn spreadsheets_and_data_frames_read_as_the_plain_table() {
         ",,,,\n,a,b,c,d\n,1,-1,1,0.5\n,-1,1,1,2\n",
         ",0,1,2,3\n0,1,-1,1,0.5\n1,-1,1,1,2\n",
         "0,1,2,3\n1,-1,1,0.5\n-1,1,1,2\n",
+        "0,1,2,3\n1.0,-1.0,1.0,0.5\n-1.0,1.0,1.0,2.0\n",
+        ",a,b,StructureID,c,d\n0,1,-1,7,1,0.5\n1,-1,1,7,1,2\n",
+        "# id a b c d\n5 1 -1 1 0.5\n9 -1 1 1 2\n",
+        "%%MatrixMarket matrix array real general\n2 4\n1\n-1\n-1\n1\n1\n1\n0.5\n2\n",
         "s3,s2,s1,s0\n0.5,1,-1,1\n2,1,1,-1\n",
         "a,b,c,d,note\n1,-1,1,0.5,checked\n-1,1,1,2\n",
         "id,a,b,c,d\n17,1,-1,1,0.5\n3,-1,1,1,2\n",
@@ -98,7 +102,11 @@ fn doubtful_tables_are_refused_with_the_line() {
         ("id,a\n0,1.5\n1,2.5\nTotal,4.0\n", "row `Total`"),
         ("id,a\n0,1.5\n1,2.5\nMean,2.0\nStd,0.5\n", "row `Mean`"),
         ("node,label\n0,1\n2,1\n", "node 1"),
-        ("Cu,Ag\nAu,Cu\n", "--species"),
+        ("Cu,Ag\nAu,Cu\n", "holds text"),
+        ("0,1,2\n1,-1,1\n1,1,-1\n", "could be a header or a sample"),
+        ("name,a,b\nfirst,0.5\nsecond,1,2\nthird,3,4\n", "line 2: it has 2 values"),
+        ("name,a,b\nfirst,,\nsecond,1,2\nthird,3,4\n", "line 2: it has 1 values"),
+        ("energy,fold\n1.5,0\n2.5,1\n", "`fold` would not be obeyed"),
         ("1\0,\x002\0", "UTF-8"),
     ];
     cases.into_iter().for_each(|(text, cause)| assert_refused(read(text), cause));
@@ -137,8 +145,30 @@ fn targets_without_a_header_must_not_be_ambiguous() {
     assert_refused(read("0,-8.0\n1,-12.0\n2,4.5\n"), "could be an index");
     assert_refused(read("1 -8\n2 -12\n3 4\n"), "could be an index");
     assert_refused(read("4,25\n-7,75\n0,5\n"), "decimal comma");
-    assert_refused(read("phase\nfm\nafm\n"), "--task classification");
+    assert_refused(read("phase\nfm\nafm\n"), "holds text");
+    assert_refused(read("frame,energy\n0,-8.0\n1,-12.0\n2,4.5\n"), "could be an index");
+    assert_eq!(read("y1,y0\n5,2\n").unwrap().values, [5.0, 2.0]);
     for text in ["a,b\n4,25\n-7,75\n0,5\n", "4,25\n-7,-75\n0,5\n", "4,2.5\n7,7\n0,5\n"] {
         assert_eq!(read(text).unwrap().shape, [3, 2]);
     }
+}
+
+#[test]
+fn a_first_sample_of_species_is_no_header() {
+    let species = io::read_categories(file("Cu,Ag\nAu,Au\n").path(), "x").unwrap();
+    assert_eq!(species.codes.shape, [2, 2]);
+}
+
+#[test]
+fn what_was_left_unused_is_named() {
+    let text = "Run 3 of May\n,mp_id,a,b,note\n-,-,eV,eV,-\n0,m1,1.5,2,ok\n1,m2,2.5,3,ok\n";
+    let expected = [
+        "line 1 (`Run 3 of May`)",
+        "line 3 (`-,-,eV,eV,-`)",
+        "column ``",
+        "column `mp_id`, but to name the rows",
+        "column `note`",
+    ];
+    assert_eq!(io::unused_parts(file(text).path(), "x"), expected);
+    assert_eq!(io::unused_parts(file("a,b\n1,2\n").path(), "x"), [""; 0]);
 }

@@ -36,7 +36,8 @@ impl Stored {
     #[track_caller]
     fn run(&self, arguments: &str) -> Value {
         let mut command = Command::new(env!("CARGO_BIN_EXE_monograph"));
-        let output = command.current_dir(&self.0).args(arguments.split(' ')).arg("--json").output().unwrap();
+        let output =
+            command.current_dir(&self.0).args(arguments.split(' ')).arg("--json").output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()
     }
@@ -48,7 +49,8 @@ impl Stored {
     #[track_caller]
     fn assert_predicts(&self, run: &str, samples: &str, expected: &str, tolerance: f64) {
         self.run(&format!("predict {run} --x {samples} --out y.npy --device cpu"));
-        let [found, expected] = ["y.npy", expected].map(|it| read_array::<f64>(&self.path(it), "").unwrap());
+        let [found, expected] =
+            ["y.npy", expected].map(|it| read_array::<f64>(&self.path(it), "").unwrap());
         assert_eq!(found.shape, expected.shape);
         assert!(found.values.iter().zip(&expected.values).all(|(a, b)| (a - b).abs() < tolerance));
     }
@@ -77,7 +79,8 @@ fn an_interrupted_run_of_version_1_goes_on_with_its_split_and_its_scaling() {
     let stored = Stored::new();
     let metrics = || fs::read_to_string(stored.path("interrupted/metrics.csv")).unwrap();
     let before = metrics();
-    let [first, again] = [(); 2].map(|()| stored.run(&format!("train {ALLOY} --resume --out interrupted")));
+    let [first, again] =
+        [(); 2].map(|()| stored.run(&format!("train {ALLOY} --resume --out interrupted")));
     assert!(metrics().starts_with(&before) && first["epochs"].as_u64() > Some(200));
     assert!(first["test"]["rmse"].as_f64().unwrap() < 1e-3 && first["test"] == again["test"]);
     let report = stored.run("predict interrupted --x alloy.npz --out y.npy --device cpu");
@@ -90,7 +93,8 @@ fn an_interrupted_run_of_version_1_goes_on_with_its_split_and_its_scaling() {
 fn real_values_on_a_directed_graph_keep_their_meaning() {
     let stored = Stored::new();
     stored.assert_predicts("directed", "directed.npz", "directed-predictions.npy", 1e-5);
-    stored.run("train --graph directed.mtx --data directed.npz --device cpu --resume --out directed");
+    stored
+        .run("train --graph directed.mtx --data directed.npz --device cpu --resume --out directed");
     stored.assert_predicts("directed", "directed.npz", "directed-predictions.npy", 1e-5);
 }
 
@@ -115,17 +119,29 @@ fn a_flipped_bit_or_a_zeroed_block_is_refused_in_every_format() {
     stored.run(&format!("train {ALLOY} --resume --out alloy"));
     stored.run(WALK);
     Smoother::load(&stored.path("smoother")).unwrap().save(&stored.path("smoother")).unwrap();
-    Advisor::load(&stored.path("advisor.json")).unwrap().save(&stored.path("advisor.json")).unwrap();
+    Advisor::load(&stored.path("advisor.json"))
+        .unwrap()
+        .save(&stored.path("advisor.json"))
+        .unwrap();
 
     let hamiltonian = Hamiltonian::new(&"torus:4x4".parse().unwrap(), Sign::Minus).unwrap();
     let open = |path: &Path| match path.file_stem().unwrap().to_str().unwrap() {
         "model" => TrainedModel::load(path).map(drop),
-        "checkpoint" => RunFolder::open(path.parent().unwrap(), Earlier::Resume)?.data_options(Default::default()).map(drop),
+        "checkpoint" => RunFolder::open(path.parent().unwrap(), Earlier::Resume)?
+            .data_options(Default::default())
+            .map(drop),
         "smoother" => Smoother::load(path).map(drop),
         "advisor" => Advisor::load(path).map(drop),
-        _ => Walk::new(System::exact(&hamiltonian), &Settings { runs: 4, ..Settings::default() })?.resume(path),
+        _ => Walk::new(System::exact(&hamiltonian), &Settings { runs: 4, ..Settings::default() })?
+            .resume(path),
     };
-    for name in ["alloy/model.safetensors", "alloy/checkpoint.safetensors", "smoother/smoother.safetensors", "advisor.json", "walk/walk.json"] {
+    for name in [
+        "alloy/model.safetensors",
+        "alloy/checkpoint.safetensors",
+        "smoother/smoother.safetensors",
+        "advisor.json",
+        "walk/walk.json",
+    ] {
         let (path, whole) = (stored.path(name), fs::read(stored.path(name)).unwrap());
         open(&path).unwrap();
         let assert_refused = |damage: &dyn Fn(&mut [u8])| {

@@ -130,8 +130,8 @@ fn the_names_of_rows_and_columns_must_keep_their_order() {
     let sample = |row| format!("{row},0.{row}1,1,2");
     let train = || workspace.run("train --graph torus:3 --x x.csv --y y.csv --epochs 1 --out run");
     write("x.csv", "id,a,b,c", sample);
-    write("y.csv", "id,energy", |row| format!("{},0.5", row * 3 % 20));
-    assert_refused(train(), "y.csv: line 2 below the header is named `3`, but in x.csv it is `1`");
+    write("y.csv", "id,energy", |row| format!("{},0.5", row * 3));
+    assert_refused(train(), "y.csv: it lacks a row named `1`, so it cannot be paired with x.csv");
     write("y.csv", "0", |row| format!("{row}.5"));
     assert_refused(train(), "if line 1 is a header");
     write("y.csv", "id,energy", |row| format!("{row},{row}.5"));
@@ -200,4 +200,92 @@ fn classes_may_be_words_and_have_probabilities() {
     workspace.run(&format!("train {RINGS} --epochs 1 --out energy")).unwrap();
     let refused = workspace.run("predict energy --x rings.npz --probabilities --out p.npy");
     assert_refused(refused, "only classes have probabilities");
+}
+
+#[test]
+fn targets_are_paired_by_name_and_keep_their_own_names() {
+    let (workspace, x) = (Workspace::new(), draw(60 * 3, &[0.0, 0.5, 1.0, 2.0, 3.0], 1));
+    let write = |name, header: &str, row: &dyn Fn(usize) -> String| {
+        let lines: Vec<_> = std::iter::once(header.to_owned()).chain((0..60).map(row)).collect();
+        fs::write(workspace.path(name), lines.join("\n")).unwrap();
+    };
+    let sum = |row: usize| f64::from(x[3 * row..][..3].iter().sum::<f32>());
+    write("x.csv", "structure_id,a,b,c", &|i| {
+        format!("{i},{},{},{}", x[3 * i], x[3 * i + 1], x[3 * i + 2])
+    });
+    let shuffled = |row: usize| row * 7 % 60;
+    write("y.csv", "structure_id,C12,C11", &|i| {
+        format!("{},{},{}", shuffled(i), sum(shuffled(i)), -sum(shuffled(i)))
+    });
+    let train =
+        "train --graph torus:3 --y y.csv --model mean,dense:2 --learning-rate 0.05 --out run";
+    let log = String::from_utf8(
+        workspace.command(&format!("{train} --x x.csv")).output().unwrap().stderr,
+    )
+    .unwrap();
+    assert!(
+        log.contains("2 values for each sample (C12, C11)\nUnused in x.csv: column `structure_id`"),
+        "{log}"
+    );
+    workspace.run("predict run --x x.csv --out p.csv").unwrap();
+    let predicted = workspace.array("p.csv");
+    assert_eq!(predicted.columns, ["C12", "C11"]);
+    assert_within(
+        &predicted.values,
+        &Vec::from_iter((0..60).flat_map(|i| [sum(i), -sum(i)])),
+        1e-2,
+    );
+
+    workspace
+        .write_npz("x.npz", &[("x", &[60, 3], &Vec::from_iter(x.iter().map(|&it| f64::from(it))))]);
+    assert_refused(
+        workspace.run(&format!("{train} --x x.npz --overwrite")),
+        "numbers its rows, and not in order",
+    );
+}
+
+#[test]
+fn an_array_that_would_not_be_obeyed_is_refused() {
+    let (workspace, values) = (Workspace::new(), Vec::from_iter((0..60).map(f64::from)));
+    let log = |extra: &str| {
+        workspace.write_npz(
+            "data.npz",
+            &[("x", &[20, 3], &values), ("y", &[20], &values[..20]), (extra, &[20], &[1.0; 20])],
+        );
+        let output = workspace.command("train --graph torus:3 --data data.npz --epochs 1").output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    for name in ["mask", "sample_weight", "y_test"] {
+        assert!(log(name).contains(&format!("array `{name}` would not be obeyed")));
+    }
+    assert!(log("temperature").contains("Unused in data.npz: array `temperature`\n"));
+}
+
+#[test]
+fn a_model_keeps_the_names_of_its_nodes() {
+    let (workspace, x) = (Workspace::new(), draw(40 * 3, &[0.0, 0.5, 1.0, 2.0, 3.0], 1));
+    let write = |name, names: [&str; 3], order: [usize; 3], factor: f32| {
+        let line =
+            |row: &[f32]| order.map(|node| (factor * row[node]).to_string()).join(",") + "\n";
+        let header = order.map(|node| names[node]).join(",");
+        fs::write(
+            workspace.path(name),
+            format!("{header}\n{}", x.chunks(3).map(line).collect::<String>()),
+        )
+        .unwrap();
+    };
+    let names = ["north", "east", "west"];
+    fs::write(workspace.path("roads.csv"), "north,east\neast,west\n").unwrap();
+    write("x.csv", names, [2, 0, 1], 1.0);
+    write("y.csv", names, [1, 2, 0], 2.0);
+    workspace.run("train --graph roads.csv --x x.csv --y y.csv --model dense:1 --learning-rate 0.05 --out run").unwrap();
+    write("x.csv", names, [1, 0, 2], 1.0);
+    workspace.run("predict run --x x.csv --out p.csv").unwrap();
+    let predicted = workspace.array("p.csv");
+    assert_eq!(predicted.columns, names);
+    assert_within(
+        &predicted.values,
+        &Vec::from_iter(x.iter().map(|&it| 2.0 * f64::from(it))),
+        1e-2,
+    );
 }

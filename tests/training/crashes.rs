@@ -76,7 +76,8 @@ fn a_model_too_large_for_memory_is_refused_before_its_weights_exist() {
 fn the_advice_after_ctrl_c_resumes_a_comparison() {
     let workspace = Workspace::new();
     let compare = format!("{} --out all --overwrite", TRAIN.replace("train", "compare"));
-    let mut child = workspace.command(&compare).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        workspace.command(&compare).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     lines.find(|line| line.starts_with("Epoch"));
     interrupt(&mut child);
@@ -109,8 +110,12 @@ fn a_run_is_saved_though_nobody_can_read_its_log() {
     let workspace = Workspace::new();
     let (reader, closed) = std::io::pipe().unwrap();
     drop(reader);
-    for (out, log) in [("pipe", Stdio::from(closed)), ("full", std::fs::File::create("/dev/full").unwrap().into())] {
-        let mut command = workspace.command(&format!("train --graph torus:12 --data rings.npz --epochs 2 --out {out}"));
+    for (out, log) in [
+        ("pipe", Stdio::from(closed)),
+        ("full", std::fs::File::create("/dev/full").unwrap().into()),
+    ] {
+        let mut command = workspace
+            .command(&format!("train --graph torus:12 --data rings.npz --epochs 2 --out {out}"));
         assert!(command.stdout(Stdio::null()).stderr(log).status().unwrap().success());
         TrainedModel::load(workspace.path(out)).unwrap();
     }

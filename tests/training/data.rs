@@ -69,21 +69,32 @@ fn a_value_that_is_not_finite_is_refused_with_its_place() {
 /// The least of the rotations and reflections of a ring.
 fn necklace(ring: &[f32]) -> Vec<u32> {
     let (bits, sites) = (Vec::from_iter(ring.iter().map(|it| it.to_bits())), ring.len());
-    let image = |first: usize, step: usize| Vec::from_iter((0..sites).map(|i| bits[(first + i * step) % sites]));
+    let image = |first: usize, step: usize| {
+        Vec::from_iter((0..sites).map(|i| bits[(first + i * step) % sites]))
+    };
     (0..sites).flat_map(|first| [image(first, 1), image(first, sites - 1)]).min().unwrap()
 }
 
 #[test]
 fn samples_that_a_symmetry_makes_equal_stay_on_one_side() {
     // The second graph is no lattice, and the samples on it are real values.
-    let turned = |ring: &[f32]| (0..6).flat_map(|by| [&ring[by..], &ring[..by]].concat()).collect::<Vec<_>>();
+    let turned = |ring: &[f32]| {
+        (0..6).flat_map(|by| [&ring[by..], &ring[..by]].concat()).collect::<Vec<_>>()
+    };
     let real: Vec<_> = draw(100 * 9, &[0.1, 0.7, 1.5, 4.0], 1).chunks(9).flat_map(turned).collect();
-    for (seed, (graph, x)) in (0..).zip([(graph("torus:9"), spins(600 * 9)), (ring_with_shells(9, &[1, 2]), real)]) {
+    for (seed, (graph, x)) in
+        (0..).zip([(graph("torus:9"), spins(600 * 9)), (ring_with_shells(9, &[1, 2]), real)])
+    {
         let options = DataOptions { seed, ..DataOptions::default() };
         let data = dataset(graph, &x, &ring_energies(&x, 9), &options);
-        let kinds = |part: &Part| -> HashSet<_> { part.samples.iter().map(|&i| necklace(&x[i as usize * 9..][..9])).collect() };
+        let kinds = |part: &Part| -> HashSet<_> {
+            part.samples.iter().map(|&i| necklace(&x[i as usize * 9..][..9])).collect()
+        };
         let all: HashSet<_> = x.chunks(9).map(necklace).collect();
-        assert_eq!(data.split().parts().map(|part| kinds(part).len()).iter().sum::<usize>(), all.len());
+        assert_eq!(
+            data.split().parts().map(|part| kinds(part).len()).iter().sum::<usize>(),
+            all.len()
+        );
         let [train, validation, test] = data.split().parts().map(Part::len);
         assert_eq!(train + validation + test, 600);
         assert!(validation.abs_diff(60) < 20 && test.abs_diff(120) < 20, "{validation}, {test}");
@@ -98,8 +109,15 @@ fn the_images_of_one_sample_are_too_few_to_split() {
         let model = Some("flatten,dense:1".parse().unwrap());
         Dataset::new(graph("torus:20"), x, y, &DataOptions { model, ..options })
     };
-    assert_refused(attempt(DataOptions::default()), "1 different sample up to the graph's symmetries");
-    let as_advised = DataOptions { test_fraction: Some(0.0), validation_fraction: Some(0.0), ..Default::default() };
+    assert_refused(
+        attempt(DataOptions::default()),
+        "1 different sample up to the graph's symmetries",
+    );
+    let as_advised = DataOptions {
+        test_fraction: Some(0.0),
+        validation_fraction: Some(0.0),
+        ..Default::default()
+    };
     assert_eq!(attempt(as_advised).unwrap().split().train.len(), 20);
 }
 

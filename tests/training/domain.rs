@@ -56,7 +56,8 @@ fn a_graph_with_other_degrees_or_couplings_is_refused() {
 
 #[test]
 fn each_shell_must_keep_its_degree() {
-    let model = trained(ring_with_shells(12, &[1, 2]), &spins(60 * 12), "shells:4,mean,dense:1", false);
+    let model =
+        trained(ring_with_shells(12, &[1, 2]), &spins(60 * 12), "shells:4,mean,dense:1", false);
     let mut types = ring_with_shells(12, &[1, 2]).edge_types().to_vec();
     types[1].adjacency = ring_with_shells(12, &[2, 3]).adjacency().clone();
     let moved = model.on_graph(Graph::with_edge_types(types).unwrap(), None).unwrap();
@@ -65,13 +66,20 @@ fn each_shell_must_keep_its_degree() {
 
 #[test]
 fn a_composition_that_training_did_not_vary_is_refused() {
-    let on_ring = |x: &[f32], species| trained(graph("torus:16"), x, "sage:4,mean,dense:1", species);
+    let on_ring =
+        |x: &[f32], species| trained(graph("torus:16"), x, "sage:4,mean,dense:1", species);
     let (quarter, half) = ([0.0, 0.0, 0.0, 1.0].repeat(4), [0.0, 1.0].repeat(8));
-    for (species, cause) in [(true, "0.500 of 0, and training had only 0.750"), (false, "of spins up")] {
+    for (species, cause) in
+        [(true, "0.500 of 0, and training had only 0.750"), (false, "of spins up")]
+    {
         let model = on_ring(&shuffled(|_| quarter.clone()), species);
         assert_refused(attempt(&model, &[&quarter[..], &half].concat()), "sample 1 (from 0)");
         assert_refused(attempt(&model, &half), cause);
-        attempt(&model.clone().on_graph(graph("torus:17"), None).unwrap(), &[&quarter[..], &[0.0]].concat()).unwrap();
+        attempt(
+            &model.clone().on_graph(graph("torus:17"), None).unwrap(),
+            &[&quarter[..], &[0.0]].concat(),
+        )
+        .unwrap();
         attempt(&model.extrapolating(), &half).unwrap();
     }
 
@@ -100,7 +108,10 @@ fn the_commands_keep_to_training_unless_told_to_extrapolate() {
     model.save(workspace.path("alloy.safetensors")).unwrap();
     workspace.write_npz("half.npz", &[("x", &[1, 12], &[29.0, 79.0].repeat(6))]);
     let thermo = "ising thermo --model alloy.safetensors --steps 2e4 --runs 2";
-    for command in ["predict alloy.safetensors --x half.npz --out y.npy", &format!("{thermo} --composition 29=1,79=1")] {
+    for command in [
+        "predict alloy.safetensors --x half.npz --out y.npy",
+        &format!("{thermo} --composition 29=1,79=1"),
+    ] {
         assert_refused(workspace.run(command), "add --extrapolate");
         workspace.run(&format!("{command} --extrapolate")).unwrap();
     }

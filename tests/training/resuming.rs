@@ -66,8 +66,11 @@ fn two_runs_cannot_share_a_folder() {
 #[test]
 fn options_of_the_data_that_are_left_out_are_the_checkpoints() {
     let workspace = Workspace::new();
-    let train = |options: &str| workspace.run(&format!("train --graph torus:12 --data rings.npz --out run {options}"));
-    train("--epochs 2 --model gcn:4,sum,dense:1 --species --scaling intensive --test-fraction 0.3").unwrap();
+    let train = |options: &str| {
+        workspace.run(&format!("train --graph torus:12 --data rings.npz --out run {options}"))
+    };
+    train("--epochs 2 --model gcn:4,sum,dense:1 --species --scaling intensive --test-fraction 0.3")
+        .unwrap();
     let model = workspace.bytes("run/model.safetensors");
     train("--resume").unwrap();
     assert!(model == workspace.bytes("run/model.safetensors"));
@@ -78,7 +81,9 @@ fn options_of_the_data_that_are_left_out_are_the_checkpoints() {
 fn a_folder_never_mixes_two_runs() {
     let workspace = Workspace::new();
     let data = "--graph torus:12 --data rings.npz --epochs 1";
-    workspace.run(&format!("compare {data} --model gcn --model sage --model resgcn --out all")).unwrap();
+    workspace
+        .run(&format!("compare {data} --model gcn --model sage --model resgcn --out all"))
+        .unwrap();
     workspace.run(&format!("compare {data} --model sage --out all --overwrite")).unwrap();
     assert!(workspace.path("all/model-1").exists() && !workspace.path("all/model-2").exists());
     for (command, cause) in [

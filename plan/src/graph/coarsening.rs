@@ -48,7 +48,7 @@ impl Graph {
             adjacency: contract(&edges.adjacency),
         };
         let edge_types = self.edge_types.iter().map(contract_type).collect();
-        let graph = Self { adjacency: contract(&self.adjacency), lattice: None, edge_types };
+        let graph = Self { edge_types, ..Self::plain(contract(&self.adjacency)) };
         Coarsening { members, graph }
     }
 }

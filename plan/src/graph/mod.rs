@@ -13,6 +13,8 @@ pub use csr::{Csr, Entry};
 pub use lattice::{Lattice, LatticeKind};
 pub use spectrum::Spectrum;
 
+use std::sync::Arc;
+
 use crate::{Error, Result};
 
 /// A weighted graph. Entry (i, j) of its adjacency matrix carries node j's value to node i.
@@ -21,6 +23,17 @@ pub struct Graph {
     adjacency: Csr,
     lattice: Option<Lattice>,
     edge_types: Vec<EdgeType>,
+    node_names: Option<Arc<NodeNames>>,
+    has_self_images: bool,
+}
+
+/// The user's names for a graph's nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeNames {
+    /// In the order of the nodes.
+    pub names: Vec<String>,
+    /// Whether the user's arrays follow that order too, even where they do not name the nodes.
+    pub is_order_known: bool,
 }
 
 /// The edges of one type, such as an alloy's second-neighbour shell.
@@ -40,7 +53,7 @@ impl Graph {
             let cause = format!("a graph needs a square matrix with nodes, not {rows} × {columns}");
             return Err(Error::Matrix(cause));
         }
-        Ok(Self { adjacency, lattice: None, edge_types: Vec::new() })
+        Ok(Self::plain(adjacency))
     }
 
     /// The graph made of these types of edges, whose matrices must have one size.
@@ -54,6 +67,40 @@ impl Graph {
         Csr::check_size(nodes, nodes, matrices().map(Csr::nonzeros).sum())?;
         let untyped = Self::new(Csr::collect(nodes, nodes, matrices().flat_map(Csr::entries)))?;
         Ok(Self { edge_types, ..untyped })
+    }
+
+    fn plain(adjacency: Csr) -> Self {
+        Self {
+            adjacency,
+            lattice: None,
+            edge_types: Vec::new(),
+            node_names: None,
+            has_self_images: false,
+        }
+    }
+
+    /// The same graph, with a name for each node.
+    pub fn with_node_names(self, names: NodeNames) -> Result<Self> {
+        let (count, nodes) = (names.names.len(), self.nodes());
+        if count != nodes {
+            return Err(Error::Matrix(format!("{count} names do not suit {nodes} nodes")));
+        }
+        Ok(Self { node_names: Some(names.into()), ..self })
+    }
+
+    /// The same graph, whose diagonal holds both ends of each site's bonds to its own periodic images.
+    pub fn with_self_images(self) -> Self {
+        Self { has_self_images: true, ..self }
+    }
+
+    /// The nodes' names, if they have any.
+    pub fn node_names(&self) -> Option<&NodeNames> {
+        self.node_names.as_deref()
+    }
+
+    /// Whether the diagonal holds bonds, which for an Ising model are then no fields.
+    pub fn has_self_images(&self) -> bool {
+        self.has_self_images
     }
 
     /// The number of nodes.
@@ -112,7 +159,8 @@ impl Graph {
 
 impl From<Lattice> for Graph {
     fn from(lattice: Lattice) -> Self {
-        Self { adjacency: lattice.adjacency(), lattice: Some(lattice), edge_types: Vec::new() }
+        let plain = Self::plain(lattice.adjacency());
+        Self { lattice: Some(lattice), ..plain }
     }
 }
 

@@ -1,45 +1,159 @@
-//! Graphs in NumPy arrays: a list of edges, or a dense matrix.
+//! Edges in NumPy arrays, alone or with the other arrays that PyTorch Geometric keeps.
 
 use super::GraphOptions;
-use super::assembly::assemble;
-use super::edges::EdgeList;
+use super::edges::{Convention, EdgeList, sort_types};
+use crate::Graph;
 use crate::io::npy::{Data, Header};
-use crate::io::{Parsed, refuse};
-use crate::{Csr, Graph};
+use crate::io::text::{as_index, excerpt};
+use crate::io::{Categories, Npz, Parsed, refuse};
 
-/// Reads `[edges, 2]`, or PyTorch Geometric's `[2, edges]` if `by_columns`.
-pub(super) fn read_edges(
-    header: &Header,
-    data: Data,
+const WEIGHTS: [&str; 5] = ["edge_weight", "edge_weights", "weight", "weights", "edge_attr"];
+const TYPES: [&str; 3] = ["edge_type", "edge_types", "shell"];
+/// These belong to nodes or samples, even where there happen to be as many of those as edges.
+const DATA: [&str; 7] = ["x", "y", "pos", "train", "val", "valid", "test"];
+
+/// The ends of each edge.
+pub(super) struct Ends {
+    nodes: Vec<u32>,
+    /// Whether the sources all come first, and not each before its target.
     by_columns: bool,
-    options: &GraphOptions,
-) -> Parsed<(Graph, String)> {
-    let (count, has_sources) = match (&header.shape[..], by_columns) {
-        (&[2, count], true) => (count, true),
-        (&[count, 2], _) => (count, false),
-        (&[2, count], _) => (count, true),
-        (shape, _) => refuse!("shape {shape:?} is no square matrix, [edges, 2] or [2, edges]"),
-    };
-    let nodes = header.read_indices(data, u32::MAX as usize, |node| {
-        format!("an array of edges must hold the numbers of nodes, not {node}")
-    })?;
-    let (edge_step, end_step) = if has_sources { (1, count) } else { (2, 1) };
-    let nodes = &nodes[..];
-    let edge =
-        move |edge: usize| (nodes[edge * edge_step], nodes[edge * edge_step + end_step], 1.0);
-    let (edges, name_place) = ((0..count).map(edge), &|place| format!("index {place}"));
-    let (kinds, types) = (Vec::new(), Vec::new());
-    let list = EdgeList { edges, kinds, types, nodes: None, has_sources, name_place };
-    let (graph, conventions) = list.into_graph(options)?;
-    Ok((graph, format!("array of edges, {conventions}")))
+    is_edge_index: bool,
 }
 
-/// Reads a square array.
-pub(super) fn read_dense(header: &Header, data: Data) -> Parsed<(Csr, String)> {
-    let (side, values) = (header.shape[0], header.read_array::<f64>(data)?.values);
-    let rows = values.chunks(side.max(1)).zip(0..);
-    let all = rows.flat_map(|(values, row)| (0..).zip(values).map(move |(at, &x)| (row, at, x)));
-    let count = values.iter().filter(|&&value| value != 0.0).count();
-    let matrix = assemble([side; 2], count, all.filter(|entry| entry.2 != 0.0), None)?;
-    Ok((matrix, "dense matrix".to_owned()))
+/// What an archive says beside the ends.
+#[derive(Default)]
+struct Attributes {
+    weights: Vec<f64>,
+    types: (Vec<String>, Vec<u32>),
+    nodes: Option<usize>,
+    description: Vec<String>,
+}
+
+impl Ends {
+    /// Reads `[edges, 2]`, or `[2, edges]`, which is always an `edge_index`.
+    pub fn read(header: &Header, data: Data, is_edge_index: bool) -> Parsed<Self> {
+        let by_columns = match (&header.shape[..], is_edge_index) {
+            ([2, _], true) => true,
+            ([_, 2], _) => false,
+            ([2, _], _) => true,
+            (shape, _) => refuse!("shape {shape:?} is no square matrix, [edges, 2] or [2, edges]"),
+        };
+        let nodes = header.read_indices(data, u32::MAX as usize, |node| {
+            format!("an array of edges must hold the numbers of nodes, not {node}")
+        })?;
+        Ok(Self { nodes, by_columns, is_edge_index: is_edge_index || by_columns })
+    }
+
+    pub fn into_graph(self, options: &GraphOptions) -> Parsed<(Graph, String)> {
+        if options.weight_column.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case("none")) {
+            refuse!("it holds only the edges' ends, so --weight-column does not apply");
+        }
+        self.with(Attributes::default(), options)
+    }
+
+    fn with(self, attributes: Attributes, options: &GraphOptions) -> Parsed<(Graph, String)> {
+        let Attributes { weights, types: (types, kinds), nodes, description } = attributes;
+        let (count, ends, weights) = (self.nodes.len() / 2, &self.nodes[..], &weights[..]);
+        let (edge_step, end_step) = if self.by_columns { (1, count) } else { (2, 1) };
+        let edge = move |edge: usize| {
+            let weight = weights.get(edge).copied().unwrap_or(1.0);
+            (ends[edge * edge_step], ends[edge * edge_step + end_step], weight)
+        };
+        let (edges, name_place) = ((0..count).map(edge), &|place| format!("index {place}"));
+        let (base, convention) = if self.is_edge_index {
+            (Some(0), Convention::Messages)
+        } else {
+            (None, Convention::Bonds)
+        };
+        let has_sources = self.is_edge_index;
+        let list =
+            EdgeList { edges, kinds, types, nodes, base, convention, has_sources, name_place };
+        let (graph, base, listing) = list.into_graph(options)?;
+        Ok((
+            graph,
+            [vec![format!("array of edges, {base}-based, {listing}")], description]
+                .concat()
+                .join(", "),
+        ))
+    }
+}
+
+/// Reads the edges in the array `name`, and accounts for every other array.
+pub(super) fn read_archive(
+    npz: &mut Npz,
+    name: &str,
+    options: &GraphOptions,
+) -> Parsed<(Graph, String)> {
+    let ends =
+        npz.with_member(name, |header, data| Ends::read(header, data, name == "edge_index"))?;
+    let (count, mut attributes) = (ends.nodes.len() / 2, Attributes::default());
+    let for_each_edge = |name: &str, length: usize| match length == count {
+        true => Ok(()),
+        false => refuse!("array `{name}` has {length} values for {count} edges"),
+    };
+    let kind = TYPES.into_iter().find(|it| npz.contains(it));
+    let stated = npz.contains("num_nodes").then_some("num_nodes");
+    let mut used: Vec<_> = [Some(name), kind, stated].into_iter().flatten().collect();
+    let weight = weight_array(npz, &used, count, options.weight_column.as_deref())?;
+    if let Some(weight) = &weight {
+        attributes.weights = npz.read(weight)?.values;
+        for_each_edge(weight, attributes.weights.len())?;
+        attributes.description.push(format!("weights from {}", excerpt(weight)));
+        used.push(weight);
+    }
+    if let Some(kind) = kind {
+        let Categories { labels, codes } = npz.read_categories(kind)?;
+        for_each_edge(kind, codes.values.len())?;
+        let codes = codes.values.into_iter().map(|code| code as u32).collect();
+        attributes.types =
+            sort_types(labels.into_iter().zip(0..).collect(), codes, |it| it.parse().ok());
+        attributes.description.push(format!("types from `{kind}`"));
+    }
+    if let Some(stated) = stated {
+        attributes.nodes = match npz.read(stated)?.values[..] {
+            [nodes] if let Some(nodes) = as_index(nodes) => Some(nodes as usize),
+            _ => refuse!("array `{stated}` must be one whole number"),
+        };
+    }
+    attributes.description.extend(npz.unused(&used).into_iter().map(|array| array + " unused"));
+    ends.with(attributes, options)
+}
+
+/// Any array with a row for each edge may hold the weights, so an unknown one must be settled.
+fn weight_array(
+    npz: &mut Npz,
+    used: &[&str],
+    edges: usize,
+    chosen: Option<&str>,
+) -> Parsed<Option<String>> {
+    match chosen {
+        Some(chosen) if chosen.eq_ignore_ascii_case("none") => return Ok(None),
+        Some(chosen) => return Ok(Some(chosen.to_owned())),
+        None => {}
+    }
+    let mut candidates = Vec::new();
+    for name in npz.names().to_vec() {
+        let is_data = name.split('_').any(|word| DATA.contains(&word));
+        // An array that cannot be read, such as a pickle, holds no weights.
+        let shape = npz.shape(&name).unwrap_or_default();
+        let is_known = WEIGHTS.contains(&&*name);
+        if !used.contains(&&*name) && (is_known || !is_data && shape.first() == Some(&edges)) {
+            candidates.push((name, is_known, shape.iter().skip(1).all(|&side| side == 1)));
+        }
+    }
+    if candidates.iter().any(|&(_, is_known, is_column)| is_known && is_column) {
+        candidates.retain(|&(_, is_known, is_column)| is_known && is_column);
+    }
+    match &candidates[..] {
+        [] => Ok(None),
+        [(name, true, true)] => Ok(Some(name.clone())),
+        [(name, _, true), ..] => refuse!(
+            "array {} may or may not hold the edges' weights; give --weight-column {name} or --weight-column none",
+            excerpt(name)
+        ),
+        [(name, ..), ..] => refuse!(
+            "array {} has several values for each edge, and a graph takes one; --weight-column none leaves it out",
+            excerpt(name)
+        ),
+    }
 }

@@ -1,58 +1,113 @@
 //! Edge lists as Gset, spin-glass archives, NetworkX and spreadsheets write them.
 
+use std::collections::HashSet;
+
 use monograph_plan::graph::Entry;
 
-use super::GraphOptions;
-use super::edge_columns::EdgeColumns;
-use super::edges::{EdgeList, Survey};
-use crate::io::Parsed;
-use crate::io::table::Table;
-use crate::io::text::{self, Separator, Text, as_index, excerpt, whole_number};
+use super::count_line::Count;
+use super::edge_columns::{EdgeColumns, has_known_names};
+use super::edges::{Convention, EdgeList};
+use super::{GraphOptions, names};
+use crate::io::cells::Separator;
+use crate::io::table::{Table, is_value};
+use crate::io::text::{self, as_index, excerpt, whole_number};
+use crate::io::{Parsed, refuse};
 use crate::{Csr, Graph};
 
-pub(super) fn read(text: &Text, options: &GraphOptions) -> Parsed<(Graph, String)> {
-    let mut table = Table::of_numbers(text)?;
-    if let ([], Some(line)) = (&table.typical[..], text::content_lines(text.all()).nth(1)) {
-        return Err(text.fault(line, format!("nodes must be numbers, not {}", excerpt(line))));
-    }
-    unwrap_attributes(&mut table.typical);
+/// The graph, how its lines were read, and how its columns were.
+pub(super) fn read(
+    table: Table,
+    options: &GraphOptions,
+    is_matrix: bool,
+) -> Parsed<(Graph, [String; 2])> {
+    let (text, table) = (table.text, with_rows(table)?);
     let columns = EdgeColumns::of(&table, options.weight_column.as_deref())?;
+    let is_name = |end: usize| table.typical.get(end).is_some_and(|cell| !is_value(cell));
+    let named = columns
+        .ends
+        .into_iter()
+        .all(is_name)
+        .then(|| names::read(&table, columns.ends, options.node_order));
+    let named = named.transpose()?;
+    if named.is_some() && (options.index_base.is_some() || options.nodes.is_some())
+        || named.is_none() && options.node_order.is_some()
+    {
+        refuse!(
+            "--node-order is for nodes with names, and --index-base and --nodes are for numbered ones"
+        );
+    }
 
     let first = text::content_lines(table.body).next().unwrap_or(table.body);
-    let rest = parse_edges(&table, &columns, text.after(first))?;
-    let count =
-        Count::of(first, &rest, &columns, options).map_err(|cause| text.fault(first, cause))?;
-    let (body, top) = match count {
-        Some(_) => (text.after(first), Vec::new()),
-        None => (table.body, parse_edges(&table, &columns, first)?),
+    let parse = |body| parse_edges(&table, &columns, body, named.is_some());
+    let mut rest = parse(text.after(first))?;
+    let count = match named {
+        Some(_) => None,
+        None => {
+            Count::of(first, &rest, &columns, options).map_err(|cause| text.fault(first, cause))?
+        }
     };
-    let (types, kinds) =
-        columns.kind.map_or(Ok(Default::default()), |column| read_types(&table, column, body))?;
+    let (body, mut top) =
+        if count.is_some() { (text.after(first), Vec::new()) } else { (table.body, parse(first)?) };
+    for (edge, ends) in
+        top.iter_mut().chain(&mut rest).zip(named.iter().flat_map(|it| it.1.chunks(2)))
+    {
+        (edge.0, edge.1) = (ends[0], ends[1]);
+    }
+    let (mut types, mut kinds) =
+        columns.kind.map_or(Ok(Default::default()), |it| read_types(&table, it, body))?;
 
+    let mut convention = match columns.convention {
+        _ if !columns.shifts.is_empty() && options.edges.is_none() => {
+            Convention::Images { is_full: is_full(&table, &columns, body)? }
+        }
+        Convention::Bonds | Convention::Arrows if is_matrix => Convention::Matrix,
+        convention => convention,
+    };
+    // Gephi's column `Type` says whether the edges have a direction.
+    if let [only] = &types[..]
+        && let Some(direction) =
+            ["directed", "undirected"].iter().position(|it| only.eq_ignore_ascii_case(it))
+    {
+        (types, kinds, convention) =
+            (Vec::new(), Vec::new(), [Convention::Messages, convention][direction]);
+    }
     let name_place =
         &|place| text.line_at(text.offset(text::content_lines(body).nth(place).unwrap_or(body)));
-    let (edges, nodes) =
-        (top.iter().chain(&rest).copied(), count.as_ref().and_then(|count| count.nodes));
+    let (edges, nodes) = (top.iter().chain(&rest).copied(), count.as_ref().and_then(|it| it.nodes));
+    let has_sources = columns.convention == Convention::Arrows;
     let list =
-        EdgeList { edges, kinds, types, nodes, has_sources: columns.has_sources, name_place };
-    let (graph, conventions) = list.into_graph(options)?;
+        EdgeList { edges, kinds, types, nodes, base: None, convention, has_sources, name_place };
+    let (graph, base, listing) = list.into_graph(options)?;
+    let (graph, numbering) = match named {
+        Some((names, _)) => (graph.with_node_names(names)?, "named nodes".to_owned()),
+        None => (graph, format!("{base}-based")),
+    };
     let counted = if count.is_some() { " with a count line" } else { "" };
-    Ok((graph, format!("edge list{counted}, {conventions}, {}", columns.description)))
+    Ok((graph, [format!("edge list{counted}, {numbering}, {listing}"), columns.description]))
 }
 
-/// NetworkX ends a line with `{}` or `{'weight': 2.5}`.
-fn unwrap_attributes(cells: &mut Vec<&str>) {
-    match cells[..] {
-        [_, _, "{}"] => cells.truncate(2),
-        [_, _, "{'weight':", weight] => {
-            cells[2] = weight.trim_end_matches('}');
-            cells.truncate(3);
+/// A list of names and no weights holds no number, and nothing but known names marks its header.
+fn with_rows(table: Table) -> Parsed<Table> {
+    let first = text::content_lines(table.text.all()).next().unwrap_or_default();
+    if !table.typical.is_empty() || text::content_lines(table.text.after(first)).next().is_none() {
+        return Ok(table);
+    }
+    match Table::of_words(table.text)? {
+        Some(words) if words.header.is_empty() || has_known_names(&words) => Ok(words),
+        _ => {
+            let cause = "could be a header or an edge; a first line `source,target` settles it";
+            Err(table.text.fault(first, format!("{} {cause}", excerpt(first))))
         }
-        _ => {}
     }
 }
 
-fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> Parsed<Vec<Entry>> {
+/// Where the ends `are_named`, they are left as zeros.
+fn parse_edges(
+    table: &Table,
+    columns: &EdgeColumns,
+    body: &str,
+    are_named: bool,
+) -> Parsed<Vec<Entry>> {
     let [from, to] = columns.ends;
     let needed = [Some(from), Some(to), columns.weight, columns.kind].into_iter().flatten().max();
     let fits = |cells: usize| cells <= columns.width && Some(cells) > needed;
@@ -62,12 +117,7 @@ fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> P
         edges.push((as_index(numbers[from])?, as_index(numbers[to])?, weight));
         Some(())
     };
-    table.text.parse_numbers(body, table.separator, take, |line, cells, edges| {
-        table.split(line, cells);
-        if cells.len() == 1 {
-            Separator::Blanks.split(line, cells);
-        }
-        unwrap_attributes(cells);
+    let edge = |line: &str, cells: &[&str]| {
         if !fits(cells.len()) {
             let (found, width) = (cells.len(), columns.width);
             let cause = if found < width { "is truncated or lacks a value: it " } else { "" };
@@ -76,14 +126,45 @@ fn parse_edges<'a>(table: &Table<'a>, columns: &EdgeColumns, body: &'a str) -> P
                 excerpt(line)
             ));
         }
-        if columns.kind.is_some_and(|kind| cells[kind].is_empty() || text::is_missing(cells[kind]))
-        {
+        if columns.kind.is_some_and(|it| cells[it].is_empty() || text::is_missing(cells[it])) {
             return Err("the edge's type is missing".to_owned());
         }
-        let (from, to) = (node(cells[from])?, node(cells[to])?);
-        edges.push((from, to, columns.weight.map_or(Ok(1.0), |at| table.number(cells[at]))?));
-        Ok(())
+        let (from, to) = if are_named { (0, 0) } else { (node(cells[from])?, node(cells[to])?) };
+        Ok((from, to, columns.weight.map_or(Ok(1.0), |at| table.number(cells[at]))?))
+    };
+    table.text.parse_numbers(body, table.separator, take, |line, edges| {
+        let parsed = table.split(line, |cells| match cells {
+            [_] => Separator::Blanks.split(line, |cells| edge(line, cells)),
+            _ => edge(line, cells),
+        });
+        parsed.map(|edge| edges.push(edge))
     })
+}
+
+/// Whether a neighbour list has the reverse of every bond, with the opposite shift, or of none.
+fn is_full(table: &Table, columns: &EdgeColumns, body: &str) -> Parsed<bool> {
+    let bonds = table.text.parse_lines(body, |line, bonds| {
+        table.split(line, |cells| {
+            let cell = |column: usize| cells.get(column).copied().unwrap_or_default();
+            let shifts =
+                columns.shifts.iter().map(|&it| table.number(cell(it)).map(|it| it as f32));
+            let shifts = shifts.collect::<Result<Vec<_>, _>>()?;
+            let bits =
+                |sign: f32| Vec::from_iter(shifts.iter().map(|it| (0.0 + sign * it).to_bits()));
+            let [i, j] = columns.ends.map(|end| cell(end).to_owned());
+            bonds.push([([i.clone(), j.clone()], bits(1.0)), ([j, i], bits(-1.0))]);
+            Ok(())
+        })
+    })?;
+    let listed: HashSet<_> = bonds.iter().map(|[bond, _]| bond).collect();
+    match bonds.iter().filter(|[_, reverse]| listed.contains(reverse)).count() {
+        0 => Ok(false),
+        all if all == bonds.len() => Ok(true),
+        some => refuse!(
+            "{some} of its {} bonds are listed in both directions, so it is neither a full nor a half neighbour list",
+            bonds.len()
+        ),
+    }
 }
 
 fn node(cell: &str) -> Result<u32, String> {
@@ -92,105 +173,10 @@ fn node(cell: &str) -> Result<u32, String> {
     node.try_into().map_err(past)
 }
 
-/// The labels of the types, numbers in ascending order and then words, and each edge's place in them.
-fn read_types<'a>(
-    table: &Table<'a>,
-    column: usize,
-    body: &'a str,
-) -> Parsed<(Vec<String>, Vec<u32>)> {
-    let (spellings, mut codes) = table.text.parse_labels(body, |line, cells, add| {
-        table.split(line, cells);
-        add(cells.get(column).unwrap_or(&line));
+fn read_types(table: &Table, column: usize, body: &str) -> Parsed<(Vec<String>, Vec<u32>)> {
+    let (spellings, codes) = table.text.parse_labels(body, |line, add| {
+        table.split(line, |cells| add(cells.get(column).unwrap_or(&line)));
         Ok(())
     })?;
-    // 1 and 1.0 are one shell, and 10 comes after 9.
-    let mut labels: Vec<_> = (spellings.sorted().into_iter())
-        .map(|(word, code)| {
-            table.number(&word).map_or((f64::INFINITY, word, code), |n| (n, n.to_string(), code))
-        })
-        .collect();
-    labels.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut types, mut kinds) = (Vec::new(), vec![0; labels.len()]);
-    for (_, label, code) in labels {
-        if types.last() != Some(&label) {
-            types.push(label);
-        }
-        kinds[code as usize] = types.len() as u32 - 1;
-    }
-    codes.iter_mut().for_each(|code| *code = kinds[*code as usize]);
-    Ok((types, codes))
-}
-
-/// A first line `nodes`, `edges`, `nodes edges` or `nodes nodes edges`.
-struct Count {
-    nodes: Option<usize>,
-}
-
-impl Count {
-    /// Decides whether `line` counts the `edges` after it, or is an edge itself.
-    fn of(
-        line: &str,
-        edges: &[Entry],
-        columns: &EdgeColumns,
-        options: &GraphOptions,
-    ) -> Result<Option<Self>, String> {
-        let cells = Separator::of(line).cells(line);
-        let numbers: Result<Vec<_>, _> = cells.iter().map(|cell| whole_number(cell)).collect();
-        let is_edge = match options.count_line {
-            Some(counts) => !counts,
-            None => columns.has_header && cells.len() >= columns.width,
-        };
-        if is_edge {
-            return Ok(None);
-        }
-        let Survey { bonds, upward, highest, .. } = Survey::of(edges.iter().copied());
-        let past_nodes = |number: usize| number > highest.saturating_add(1);
-        let (nodes, stated) = match (options.count_line, numbers.as_deref().unwrap_or(&[])) {
-            (_, &[only]) if only == edges.len() && past_nodes(only) => {
-                return Ok(Some(Self { nodes: None }));
-            }
-            (_, &[nodes]) => return Ok(Some(Self { nodes: Some(nodes) })),
-            (_, &[nodes, stated]) => (nodes, stated),
-            (_, &[nodes, again, stated]) if nodes == again => (nodes, stated),
-            (None, _) => return Ok(None),
-            (Some(_), _) => {
-                return Err(format!("{} is no count line `nodes edges`", excerpt(line)));
-            }
-        };
-        // Some archives leave the fields out of the count, or count a bond's two directions once.
-        let agrees =
-            stated == edges.len() || stated == bonds || (stated == upward && 2 * upward == bonds);
-        let could_be_edge = options.count_line.is_none() && cells.len() == columns.width;
-        if could_be_edge {
-            let looks_counted = nodes >= highest.max(2)
-                && (agrees
-                    || cells.len() == 2 && stated > nodes.saturating_add(1) && !edges.is_empty());
-            if !looks_counted {
-                return Ok(None);
-            }
-            let is_no_edge = if cells.len() == 2 { past_nodes(stated) } else { stated > nodes };
-            if agrees && !is_no_edge && !past_nodes(nodes) {
-                return Err(format!(
-                    "{} could count the nodes and edges, or be an edge; give --count-line yes or \
-                     --count-line no",
-                    excerpt(line)
-                ));
-            }
-        }
-        if !agrees {
-            let cause = if edges.len() < stated { "the file is truncated: " } else { "" };
-            let other = match could_be_edge {
-                true => "; if the line is an edge, give --count-line no",
-                false if cells.len() < columns.width => {
-                    "; if the line is an edge, it lacks a value"
-                }
-                false => "",
-            };
-            return Err(format!(
-                "{cause}the count line promises {stated} edges, but {} follow{other}",
-                edges.len()
-            ));
-        }
-        Ok(Some(Self { nodes: Some(nodes) }))
-    }
+    Ok(super::edges::sort_types(spellings.sorted(), codes, |word| table.number(word).ok()))
 }

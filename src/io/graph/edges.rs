@@ -1,5 +1,7 @@
 //! Turns listed edges into a graph: settles the first node's number, and bonds that are listed twice.
 
+use std::collections::HashMap;
+
 use monograph_plan::graph::{EdgeType, Entry};
 
 use super::assembly::{assemble, without_zeros};
@@ -15,6 +17,24 @@ const SPARE_NODES: usize = 10_000;
 /// Each type has a matrix of its own.
 const MAX_TYPES: usize = 256;
 const COUNTED_ONCE: &str = "undirected, repeats counted once";
+
+/// What a file's own form says of its lines, where `--edges` says nothing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Convention {
+    /// Bonds, listed once each or in both directions.
+    Bonds,
+    /// The same, with ends that are named as a source and a target.
+    Arrows,
+    /// Bonds to periodic images, so that several may join one pair of sites, or a site to itself.
+    /// A full list has each in both directions.
+    Images { is_full: bool },
+    /// A message from source to target, as in PyTorch Geometric.
+    Messages,
+    /// An entry of a matrix.
+    Entries,
+    /// The same, unless they are one triangle, which could be half of a symmetric matrix.
+    Matrix,
+}
 
 /// What one pass over the edges tells.
 pub(super) struct Survey {
@@ -48,6 +68,9 @@ pub(super) struct EdgeList<'a, I> {
     pub types: Vec<String>,
     /// The number of nodes, if the file states it.
     pub nodes: Option<usize>,
+    /// The number of the first node, if the format fixes it.
+    pub base: Option<u32>,
+    pub convention: Convention,
     /// Whether the ends are a source and a target, rather than a row and a column.
     pub has_sources: bool,
     /// Says where an edge stands in the file, from its place in the list.
@@ -62,27 +85,44 @@ struct Numbering {
 }
 
 impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
-    /// The graph, and the conventions that it was read with.
-    pub fn into_graph(self, options: &GraphOptions) -> Parsed<(Graph, String)> {
+    /// The graph, the number of its first node, and what a line was taken for.
+    pub fn into_graph(self, options: &GraphOptions) -> Parsed<(Graph, u32, &'static str)> {
         if self.types.len() > MAX_TYPES {
             refuse!("{} types of edges are past the limit of {MAX_TYPES}", self.types.len());
         }
         let survey = Survey::of(self.edges.clone());
         let numbering = self.numbering(&survey, options)?;
         let listed = |mirror| self.matrices(self.listed(), numbering, mirror);
-        let (matrices, listing) = match options.edges {
-            None => self.undirected(&survey, numbering, true)?,
-            Some(Edges::Undirected) => {
-                (self.undirected(&survey, numbering, false)?.0, COUNTED_ONCE)
+        let is_one_triangle = survey.bonds > 0 && [0, survey.bonds].contains(&survey.upward);
+        let meaning = match (options.edges, self.convention) {
+            (None, Convention::Matrix) if is_one_triangle => refuse!(
+                "its entries lie in one triangle; give --edges undirected if that is half of a \
+                 symmetric matrix, or --edges directed if it is the whole"
+            ),
+            (None, Convention::Messages | Convention::Entries | Convention::Matrix) => {
+                Some(Edges::Directed)
             }
-            Some(Edges::Summed) => (listed(true)?, "undirected, repeats summed"),
-            Some(Edges::Directed) if self.has_sources => {
+            (given, _) => given,
+        };
+        let periodic = match meaning {
+            None => self.periodic(&survey, numbering)?,
+            Some(_) => None,
+        };
+        let has_self_images = periodic.as_ref().is_some_and(|it| it.2);
+        let (matrices, listing) = match (periodic, meaning) {
+            (Some((matrices, listing, _)), _) => (matrices, listing),
+            (_, None) => self.undirected(numbering, &survey, true)?,
+            (_, Some(Edges::Undirected)) => {
+                (self.undirected(numbering, &survey, false)?.0, COUNTED_ONCE)
+            }
+            (_, Some(Edges::Summed)) => (listed(true)?, "undirected, repeats summed"),
+            (_, Some(Edges::Directed)) if self.has_sources => {
                 // A row gathers from its columns.
                 let turned =
                     self.listed().map(|edge| Edge { ends: [edge.ends[1], edge.ends[0]], ..edge });
                 (self.matrices(turned, numbering, false)?, "directed from source to target")
             }
-            Some(Edges::Directed) => (listed(false)?, "directed, `i j` as row i and column j"),
+            (_, Some(Edges::Directed)) => (listed(false)?, "directed, `i j` as row i and column j"),
         };
         let mut matrices = matrices.into_iter().map(without_zeros).collect::<Parsed<Vec<_>>>()?;
         let graph = if self.types.is_empty() {
@@ -95,7 +135,46 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
                 typed.map(|(label, adjacency)| EdgeType { label, adjacency }).collect(),
             )?
         };
-        Ok((graph, format!("{}-based, {listing}", numbering.base)))
+        Ok((
+            if has_self_images { graph.with_self_images() } else { graph },
+            numbering.base,
+            listing,
+        ))
+    }
+
+    /// The matrices of a list that has each bond in both directions, however often, or that names
+    /// the periodic images. Also gives how it was listed, and whether its loops are bonds.
+    fn periodic(
+        &self,
+        survey: &Survey,
+        numbering: Numbering,
+    ) -> Parsed<Option<(Vec<Csr>, &'static str, bool)>> {
+        const FULL: &str = "a full neighbour list, with periodic images summed";
+        let loops = survey.edges - survey.bonds;
+        if let Convention::Images { is_full } = self.convention {
+            // Mirroring leaves a loop as it is, but its bond has two ends like any other.
+            let edges = self.listed().map(move |edge| match edge.ends {
+                [i, j] if i == j && !is_full => Edge { weight: 2.0 * edge.weight, ..edge },
+                _ => edge,
+            });
+            let listing =
+                if is_full { FULL } else { "a half neighbour list, with periodic images summed" };
+            return Ok(Some((self.matrices(edges, numbering, !is_full)?, listing, loops > 0)));
+        }
+        if survey.bonds != 2 * survey.upward || survey.bonds == 0 && loops < 2 {
+            return Ok(None);
+        }
+        let mut repeats = HashMap::<_, usize>::new();
+        let own = self.listed().filter(|edge| loops > 0 && edge.ends[0] == edge.ends[1]);
+        own.for_each(|edge| *repeats.entry((edge.kind, edge.ends)).or_default() += 1);
+        // A site meets its images in pairs, one on each side. A field is listed once.
+        let has_images = loops > 0 && repeats.values().all(|count| count % 2 == 0);
+        let matrices = self.matrices(self.listed(), numbering, false)?;
+        let is_full =
+            (has_images || repeats.len() == loops) && matrices.iter().all(Csr::is_symmetric);
+        let has_repeats = matrices.iter().map(Csr::nonzeros).sum::<usize>() < survey.edges;
+        let listing = if has_repeats { FULL } else { "each bond listed in both directions" };
+        Ok(is_full.then_some((matrices, listing, has_images)))
     }
 
     fn listed(&self) -> impl Iterator<Item = Edge> + Clone {
@@ -132,18 +211,12 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
     /// must be once each, or each in both directions.
     fn undirected(
         &self,
-        survey: &Survey,
         numbering: Numbering,
+        survey: &Survey,
         strict: bool,
     ) -> Parsed<(Vec<Csr>, &'static str)> {
         // A repeat shows as an entry too few, so a list without any needs no sorting.
         let entries = |matrices: &[Csr]| matrices.iter().map(Csr::nonzeros).sum::<usize>();
-        if survey.bonds > 0 && survey.bonds == 2 * survey.upward {
-            let matrices = self.matrices(self.listed(), numbering, false)?;
-            if entries(&matrices) == survey.edges && matrices.iter().all(Csr::is_symmetric) {
-                return Ok((matrices, "each bond listed in both directions"));
-            }
-        }
         let matrices = self.matrices(self.listed(), numbering, true)?;
         if entries(&matrices) == survey.edges + survey.bonds {
             return Ok((matrices, "each bond listed once"));
@@ -172,7 +245,7 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
             let has_node = |(i, j, _): Entry| [i, j].contains(&(node as u32));
             (self.name_place)(self.edges.clone().position(has_node).unwrap_or(0))
         };
-        let base = match (options.index_base, stated) {
+        let base = match (options.index_base.or(self.base), stated) {
             (Some(base), _) => base as usize,
             _ if lowest == 0 => 0,
             (_, Some(nodes)) if highest >= nodes => 1,
@@ -205,4 +278,28 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
         Csr::check_size(nodes, nodes, edges)?;
         Ok(Numbering { base: base as u32, nodes })
     }
+}
+
+/// The labels of the types, numbers in ascending order and then words, and each edge's place in them.
+/// `spellings` are in alphabetical order, each with the code that `codes` has for it.
+pub(super) fn sort_types(
+    spellings: Vec<(String, u32)>,
+    mut codes: Vec<u32>,
+    number: impl Fn(&str) -> Option<f64>,
+) -> (Vec<String>, Vec<u32>) {
+    // 1 and 1.0 are one shell, and 10 comes after 9.
+    let keyed = |(word, code): (String, u32)| {
+        number(&word).map_or((f64::INFINITY, word, code), |it| (it, it.to_string(), code))
+    };
+    let mut labels: Vec<_> = spellings.into_iter().map(keyed).collect();
+    labels.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut types, mut kinds) = (Vec::new(), vec![0; labels.len()]);
+    for (_, label, code) in labels {
+        if types.last() != Some(&label) {
+            types.push(label);
+        }
+        kinds[code as usize] = types.len() as u32 - 1;
+    }
+    codes.iter_mut().for_each(|code| *code = kinds[*code as usize]);
+    (types, codes)
 }

@@ -4,8 +4,10 @@ use monograph_plan::graph::Entry;
 
 use super::assembly::{assemble, without_zeros};
 use crate::Csr;
-use crate::io::text::{self, Separator, Text, as_index, excerpt, number, whole_number};
-use crate::io::{Parsed, refuse};
+use crate::io::cells::Separator;
+use crate::io::text::{self, Text, as_index, excerpt, number, whole_number};
+use crate::io::{Array, Parsed, Real, refuse};
+use crate::memory::ensure_available;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Symmetry {
@@ -34,7 +36,7 @@ struct Banner {
 }
 
 /// The banner's line, if the text starts with one.
-pub(super) fn banner_line(text: &Text) -> Option<&str> {
+pub fn banner_line(text: &Text) -> Option<&str> {
     text::lines(text.all()).take_while(|line| text::comment(line).is_some()).find(|line| {
         let name = line.trim_start_matches(['%', ' ', '\t']).split_whitespace().next();
         name.is_some_and(|name| name.eq_ignore_ascii_case("MatrixMarket"))
@@ -42,7 +44,7 @@ pub(super) fn banner_line(text: &Text) -> Option<&str> {
 }
 
 /// Reads a text that has a [`banner_line`]. Its memory is free again before the matrix is built.
-pub(super) fn read(whole: Text) -> Parsed<(Csr, String)> {
+pub fn read(whole: Text) -> Parsed<(Csr, String)> {
     let (text, banner_line) = (&whole, banner_line(&whole).unwrap_or(whole.all()));
     let banner = Banner::parse(banner_line).map_err(|cause| text.fault(banner_line, cause))?;
     let Some(size_line) = text::content_lines(text.after(banner_line)).next() else {
@@ -78,14 +80,25 @@ pub(super) fn read(whole: Text) -> Parsed<(Csr, String)> {
     Ok((without_zeros(matrix)?, format!("Matrix Market, {}", banner.words)))
 }
 
+/// A matrix with its zeros.
+pub fn dense<T: Real>(matrix: &Csr) -> crate::Result<Array<T>> {
+    let (rows, columns) = (matrix.rows(), matrix.columns());
+    ensure_available("the array", rows * columns * size_of::<T>())?;
+    let mut values = vec![T::default(); rows * columns];
+    matrix
+        .entries()
+        .for_each(|(i, j, value)| values[i as usize * columns + j as usize] = T::nearest(value));
+    Ok(Array::new(&[rows, columns], values))
+}
+
 fn read_values(text: &Text, body: &str) -> Parsed<Vec<f64>> {
     let take = |numbers: &[f64], values: &mut Vec<f64>| {
         values.extend(numbers);
         Some(())
     };
-    text.parse_numbers(body, Separator::Blanks, take, |line, cells, values| {
-        Separator::Blanks.split(line, cells);
-        cells.iter().try_for_each(|cell| number(cell, false).map(|value| values.push(value)))
+    text.parse_numbers(body, Separator::Blanks, take, |line, values| {
+        let add = |cell: &&str| number(cell, false).map(|value| values.push(value));
+        Separator::Blanks.split(line, |cells| cells.iter().try_for_each(add))
     })
 }
 
@@ -95,7 +108,7 @@ fn read_coordinates(
     banner: &Banner,
     size: [usize; 2],
 ) -> Parsed<Vec<Entry>> {
-    let index = |cell, axis: usize| match whole_number(cell)? {
+    let index = |cell: &str, axis: usize| match whole_number(cell)? {
         index if (1..=size[axis]).contains(&index) => Ok(index as u32 - 1),
         index => Err(format!(
             "{} {index} is out of the range 1 to {}",
@@ -118,22 +131,19 @@ fn read_coordinates(
         let entry = (index(row, 0)?, index(column, 1)?, value);
         is_allowed(&entry).then(|| entries.push(entry))
     };
-    text.parse_numbers(body, Separator::Blanks, take, |line, cells, entries| {
-        Separator::Blanks.split(line, cells);
-        let (row, column, value) = match (&cells[..], banner.pattern) {
-            (&[row, column], true) => (index(row, 0)?, index(column, 1)?, 1.0),
-            (&[row, column, value], false) => {
-                (index(row, 0)?, index(column, 1)?, number(value, false)?)
-            }
-            (_, true) => return Err(format!("{} is not `row column`", excerpt(line))),
-            _ if cells.len() < 3 => {
-                return Err(format!(
-                    "{} is truncated: an entry is `row column value`",
-                    excerpt(line)
-                ));
-            }
-            _ => return Err(format!("{} is not `row column value`", excerpt(line))),
-        };
+    text.parse_numbers(body, Separator::Blanks, take, |line, entries| {
+        let (row, column, value) =
+            Separator::Blanks.split(line, |cells| match (cells, banner.pattern) {
+                (&[row, column], true) => Ok((index(row, 0)?, index(column, 1)?, 1.0)),
+                (&[row, column, value], false) => {
+                    Ok((index(row, 0)?, index(column, 1)?, number(value, false)?))
+                }
+                (_, true) => Err(format!("{} is not `row column`", excerpt(line))),
+                _ if cells.len() < 3 => {
+                    Err(format!("{} is truncated: an entry is `row column value`", excerpt(line)))
+                }
+                _ => Err(format!("{} is not `row column value`", excerpt(line))),
+            })?;
         if !is_allowed(&(row, column, value)) {
             return Err("a skew-symmetric matrix has no diagonal".to_owned());
         }
@@ -178,7 +188,7 @@ impl Banner {
 
     /// The rows, columns and entries, which `bytes` of text must be able to hold.
     fn size(&self, line: &str, bytes: usize) -> Result<[usize; 3], String> {
-        let numbers = Separator::Blanks.cells(line).into_iter().map(whole_number);
+        let numbers = Separator::Blanks.cells(line).into_iter().map(|cell| whole_number(&cell));
         let (rows, columns, count) =
             match (&numbers.collect::<Result<Vec<_>, _>>()?[..], self.coordinate) {
                 (&[rows, columns, count], true) => (rows, columns, count),

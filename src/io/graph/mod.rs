@@ -2,10 +2,14 @@
 
 mod arrays;
 mod assembly;
+mod count_line;
+mod dense;
 mod edge_columns;
 mod edge_list;
 mod edges;
-mod matrix_market;
+pub(super) mod matrix_market;
+mod names;
+mod networkx;
 mod repeats;
 mod scipy;
 
@@ -13,7 +17,9 @@ use std::path::Path;
 
 use monograph_plan::graph::{Lattice, LatticeKind};
 
+use self::arrays::Ends;
 use super::npy::{Data, Header};
+use super::table::Table;
 use super::text::Text;
 use super::{Fault, Format, InFile, Npz, Parsed, open, refuse};
 use crate::memory::ensure_available;
@@ -29,6 +35,15 @@ pub enum Edges {
     /// One matrix entry. `i j` is row i, column j. With `source,target` or `edge_index`, messages go
     /// from source to target, so the target is the row.
     Directed,
+}
+
+/// The order of nodes that have names, for arrays that do not name them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum NodeOrder {
+    /// By their names, character by character, as Python's `sorted` has them.
+    Sorted,
+    /// As they first appear in the list.
+    Listed,
 }
 
 /// Settles what an edge list leaves open. What is not given is told from the file.
@@ -47,7 +62,10 @@ pub struct GraphOptions {
     /// Whether the first line counts the nodes and edges.
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     pub count_line: Option<bool>,
-    /// The column of the weights: its name, its number from 1, or `none`.
+    /// The order of nodes that have names, for arrays that do not name them.
+    #[arg(long, value_enum, value_name = "ORDER")]
+    pub node_order: Option<NodeOrder>,
+    /// The column or the array of the weights: its name, its number from 1, or `none`.
     #[arg(long, value_name = "COLUMN")]
     pub weight_column: Option<String>,
 }
@@ -63,6 +81,15 @@ pub enum Sparse {
 impl Sparse {
     /// Reads what `source` names, a lattice or a file. Also returns a line that says how it was read.
     pub fn read(source: &str, options: &GraphOptions) -> Result<(Self, String)> {
+        Self::read_as(source, options, false)
+    }
+
+    /// [`Sparse::read`] for a linear system, where a line `i j value` is one entry and no bond.
+    pub fn read_system(source: &str, options: &GraphOptions) -> Result<(Self, String)> {
+        Self::read_as(source, options, true)
+    }
+
+    fn read_as(source: &str, options: &GraphOptions, is_matrix: bool) -> Result<(Self, String)> {
         let path = Path::new(source);
         let (name, sides) = source.split_once(':').unwrap_or((source, ""));
         // A misspelt lattice gets the list of lattices, not "no such file".
@@ -75,7 +102,7 @@ impl Sparse {
             ensure_available(&format!("lattice `{lattice}`"), bytes)?;
             (Self::Graph(lattice.into()), "lattice".to_owned())
         } else {
-            read_file(path, options).in_file(path)?
+            read_file(path, options, is_matrix).in_file(path)?
         };
         let size = match &sparse {
             Self::Graph(graph) => format!("{} nodes", graph.nodes()),
@@ -121,7 +148,7 @@ pub fn read_matrix(source: &str, options: &GraphOptions) -> Result<(Csr, String)
         .map(|(sparse, description)| (sparse.matrix().clone(), description))
 }
 
-fn read_file(path: &Path, options: &GraphOptions) -> Parsed<(Sparse, String)> {
+fn read_file(path: &Path, options: &GraphOptions, is_matrix: bool) -> Parsed<(Sparse, String)> {
     let of_edges = |(graph, how)| (Sparse::Graph(graph), how);
     let of_matrix = |(matrix, how): (Csr, String)| {
         refuse_options(options)?;
@@ -139,12 +166,17 @@ fn read_file(path: &Path, options: &GraphOptions) -> Parsed<(Sparse, String)> {
             None if path.extension().is_some_and(|name| name.eq_ignore_ascii_case("mtx")) => {
                 refuse!("it lacks a banner such as `%%MatrixMarket matrix coordinate real general`")
             }
-            None => edge_list::read(&text, options).map(of_edges),
+            None => read_table(&text, options, is_matrix).map(of_edges),
         };
     }
     let of_array = |header: &Header, data: Data| match header.shape[..] {
-        [rows, columns] if rows == columns => of_matrix(arrays::read_dense(header, data)?),
-        _ => arrays::read_edges(header, data, false, options).map(of_edges),
+        // Any option is for an edge list, which settles an array of 2 × 2.
+        [rows, columns]
+            if rows == columns && (rows != 2 || *options == GraphOptions::default()) =>
+        {
+            of_matrix((dense::matrix(&header.read_array(data)?)?, "dense matrix".to_owned()))
+        }
+        _ => Ends::read(header, data, false)?.into_graph(options).map(of_edges),
     };
     if format == Format::Npy {
         let bytes = file.metadata()?.len();
@@ -154,18 +186,34 @@ fn read_file(path: &Path, options: &GraphOptions) -> Parsed<(Sparse, String)> {
     if npz.contains("format") {
         return of_matrix(scipy::read(&mut npz)?);
     }
-    Ok(match ["edges", "edge_index"].into_iter().find(|name| npz.contains(name)) {
-        Some(name) => npz.with_member(name, |header, data| {
-            arrays::read_edges(header, data, name == "edge_index", options).map(of_edges)
-        })?,
-        None => npz.with_member(&npz.name_or_only("edges"), of_array)?,
-    })
+    match ["edge_index", "edges"].into_iter().find(|name| npz.contains(name)) {
+        Some(name) => arrays::read_archive(&mut npz, name, options).map(of_edges),
+        None => Ok(npz.with_member(&npz.name_or_only("edge_index"), of_array)?),
+    }
+}
+
+fn read_table(text: &Text, options: &GraphOptions, is_matrix: bool) -> Parsed<(Graph, String)> {
+    if let Some((text, attributes)) = networkx::as_table(text, options.weight_column.as_deref())? {
+        let options =
+            GraphOptions { weight_column: None, count_line: Some(false), ..options.clone() };
+        let (graph, [lines, _]) = edge_list::read(Table::of_numbers(&text)?, &options, is_matrix)?;
+        return Ok((graph, format!("{lines}, {attributes}")));
+    }
+    let table = Table::of_numbers(text)?;
+    if *options == GraphOptions::default()
+        && let Some((matrix, names)) = dense::read(&table, is_matrix)?
+    {
+        let graph = names.into_iter().try_fold(Graph::new(matrix)?, Graph::with_node_names)?;
+        let unused: String = table.unused_lines().map(|line| format!(", {line} unused")).collect();
+        return Ok((graph, format!("dense matrix{unused}")));
+    }
+    edge_list::read(table, options, is_matrix).map(|(graph, parts)| (graph, parts.join(", ")))
 }
 
 fn refuse_options(options: &GraphOptions) -> Parsed<()> {
     if *options != GraphOptions::default() {
         refuse!(
-            "it is no edge list, so --index-base, --nodes, --edges, --count-line and \
+            "it is no edge list, so --index-base, --nodes, --edges, --count-line, --node-order and \
              --weight-column do not apply"
         );
     }

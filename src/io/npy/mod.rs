@@ -14,7 +14,7 @@ use npyz::half::f16;
 
 use super::array::Labels;
 use super::text::as_index;
-use super::{Array, Categories, Fault, Parsed, Real, Storage, TEXT_ADVICE, refuse};
+use super::{Array, Categories, Fault, HOLDS_TEXT, Parsed, Real, Storage, refuse};
 use crate::memory::ensure_available;
 
 impl Header {
@@ -128,7 +128,7 @@ impl Header {
             (Kind::Float, 2) => convert!(f16, f64::from),
             (Kind::Float, 4) => convert!(f32, f64::from),
             (Kind::Float, 8) => convert!(f64, f64::from),
-            _ => refuse!("it holds text, where numbers are needed; {TEXT_ADVICE}"),
+            _ => refuse!("{HOLDS_TEXT}"),
         }
         Ok(())
     }

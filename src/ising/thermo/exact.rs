@@ -37,9 +37,14 @@ impl Landscape for &Hamiltonian {
         Ok(Survey {
             nodes,
             ln_states: nodes as f64 * std::f64::consts::LN_2,
-            mean_energy: 0.0,
+            mean_energy: self.constant,
             typical_change,
-            levels: Levels::spanning([-bound, bound], fingerprint[0], width, spacing.is_some()),
+            levels: Levels::spanning(
+                [self.constant - bound, self.constant + bound],
+                fingerprint[0],
+                width,
+                spacing.is_some(),
+            ),
             ceiling: None,
             magnetisation: if self.has_fields() {
                 Magnetisation::Signed

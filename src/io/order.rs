@@ -1,0 +1,99 @@
+//! Puts the rows or the columns of a table in the order that their names call for.
+
+use std::collections::HashMap;
+
+use super::table::plain_name;
+use super::text::excerpt;
+use super::{Array, Real};
+use crate::Graph;
+
+impl<T: Real> Array<T> {
+    /// Puts columns such as s0, s1, s10, s2, … in the order of their numbers, if those count nodes
+    /// from 0 or from 1.
+    pub(crate) fn sort_numbered_columns(&mut self) {
+        let split = |(column, name): (usize, &String)| {
+            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+            Some((plain_name(stem), name[stem.len()..].parse::<usize>().ok()?, column))
+        };
+        let numbered: Option<Vec<_>> = self.columns.iter().enumerate().map(split).collect();
+        let mut numbered = numbered.unwrap_or_default();
+        numbered.sort();
+        let follows =
+            |pair: &[(String, usize, usize)]| pair[0].0 == pair[1].0 && pair[1].1 - pair[0].1 == 1;
+        if numbered.first().is_some_and(|it| it.1 <= 1) && numbered.windows(2).all(follows) {
+            self.pick_columns(&Vec::from_iter(numbered.into_iter().map(|it| it.2)));
+        }
+    }
+
+    /// Puts the rows in the order of `names`, which must be their own.
+    pub(crate) fn order_rows(&mut self, names: &[String]) -> Result<(), String> {
+        if self.rows != names {
+            let (places, width) =
+                (places(&self.rows, names, "row")?, self.values.len() / self.rows.len());
+            self.values =
+                places.iter().flat_map(|it| &self.values[it * width..][..width]).copied().collect();
+            self.rows = names.to_vec();
+        }
+        Ok(())
+    }
+
+    /// Puts the columns in the order of `names`, which must be their own.
+    pub(crate) fn order_columns(&mut self, names: &[String]) -> Result<(), String> {
+        if self.columns != names {
+            self.pick_columns(&places(&self.columns, names, "column")?);
+        }
+        Ok(())
+    }
+
+    /// Where a graph's nodes have names, puts the columns or the rows that name them in its order.
+    pub fn order_by_nodes(&mut self, graph: &Graph) -> Result<(), String> {
+        let Some(nodes) = graph.node_names() else { return Ok(()) };
+        let name_nodes =
+            |names: &[String]| names.len() == graph.nodes() && nodes.names.contains(&names[0]);
+        if name_nodes(&self.columns) {
+            self.order_columns(&nodes.names)
+        } else if name_nodes(&self.rows) {
+            self.order_rows(&nodes.names)
+        } else {
+            check_unnamed(graph)
+        }
+    }
+
+    fn pick_columns(&mut self, places: &[usize]) {
+        if places.is_sorted() {
+            return;
+        }
+        let mut before = Vec::new();
+        for row in self.values.chunks_mut(places.len()) {
+            row.clone_into(&mut before);
+            row.iter_mut().zip(places).for_each(|(value, &place)| *value = before[place]);
+        }
+        self.columns = places.iter().map(|&place| self.columns[place].clone()).collect();
+    }
+}
+
+/// Whether values that do not name their nodes can be given to them by their places.
+pub(super) fn check_unnamed(graph: &Graph) -> Result<(), String> {
+    match graph.node_names() {
+        Some(nodes) if !nodes.is_order_known => Err(
+            "it does not name the graph's nodes, so their order is open; name them in a table's \
+             header, or read the graph with --node-order sorted or --node-order listed"
+                .to_owned(),
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// The place of each of the `wanted` names among as many that are `found`.
+fn places(found: &[String], wanted: &[String], item: &str) -> Result<Vec<usize>, String> {
+    let mut places = HashMap::new();
+    if let Some((_, twice)) =
+        found.iter().enumerate().find(|&(place, name)| places.insert(name, place).is_some())
+    {
+        return Err(format!("two of its {item}s are named {}", excerpt(twice)));
+    }
+    let place = |name: &String| {
+        places.remove(name).ok_or_else(|| format!("it lacks a {item} named {}", excerpt(name)))
+    };
+    wanted.iter().map(place).collect()
+}
