@@ -190,12 +190,9 @@ impl Kernel {
     /// The kernel under `name`, with the statements that pin some of its arguments.
     pub(crate) fn definition(self, name: &str, unroll: usize, pinned: &str) -> String {
         let entry = Entry { name: name.to_owned(), ..self.entry() };
-        let head = |name| {
-            entry.declaration(
-                self.blocks(name != self.entry().name),
-                &format!("{} {name}", self.instance(unroll).1),
-            )
-        };
+        let (general_name, instance) = self.instance(unroll);
+        let blocks = self.blocks(name != general_name);
+        let head = |parameter| entry.declaration(blocks, &format!("{instance} {parameter}"));
         if pinned.is_empty() {
             return format!("\n{} {{ kernel.run(); }}\n", head("kernel"));
         }
@@ -261,4 +258,16 @@ pub fn source() -> String {
         kernel.definition(&kernel.entry().name, UNROLL, &pinned)
     });
     includes.into_iter().chain(entries).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_product_with_run_time_shapes_gets_more_registers_than_its_specialised_copy() {
+        assert!(source().contains("__launch_bounds__(128, 3)\nproduct_32x32_float32("));
+        let copy = Kernel::Product(Piece::of(32, 32)).definition("copy", UNROLL, "");
+        assert!(copy.contains("__launch_bounds__(128, 4)\ncopy("));
+    }
 }
