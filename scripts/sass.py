@@ -16,7 +16,8 @@ REQUIRED = [
     (r"spmm_float4", r"LDG\.E\.128"),
     (r"spmm_float4", r"STG\.E\.128"),
     (r"product_|backward_|fused_", r"LDS\.128"),
-    (r"(product|backward)_.*\d\d$", r"LDGSTS"),
+    # A specialised copy, whose name ends in a number, may have no stored operand to copy.
+    (r"(product|backward)_.*_(float32|tf32|float16)$", r"LDGSTS"),
     (r"tf32", r"HMMA\.1688\.F32\.TF32"),
     (r"float16", r"HMMA\.16816\.F32"),
 ]
