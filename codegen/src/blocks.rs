@@ -1,8 +1,7 @@
 //! Writes the kernels of a fixed block: its expressions, inside the loops of `cuda/blocks/pass.cuh`.
 //!
 //! A kernel names slots by their place in a list that it gets at run time. So passes with the same
-//! code share a kernel, and of the graph and the samples the source knows only
-//! whether there are hubs.
+//! code share a kernel. Of the graph and the samples, the source knows only whether there are hubs.
 
 use std::collections::BTreeSet;
 

@@ -5,9 +5,8 @@
 // A thread computes one vector of channels, for several rows or several samples at once. Their
 // loads are then in flight together, and samples share each index and value.
 //
-// One thread would take too long over a hub, which is a row with many entries. So an earlier
-// product sums its segments, and the hub's own entries name those sums; see
-// codegen/src/segments.rs.
+// A hub is a row that is too long for one thread. An earlier product sums its segments, and the
+// hub's own entries name those sums; see codegen/src/segments.rs.
 #pragma once
 
 #include "core/matrix.cuh"

@@ -31,7 +31,7 @@ DEVICE void threadblock_report_overflow(Threads threads, const Batch& batch, con
     report_overflow(batch, zeros);
 }
 
-// At its ceiling, this costs one step in 200.
+// The scale for the next step. Once it has reached the edge of overflow, it skips one step in 200.
 DEVICE Progress rescaled(Progress progress, bool has_overflowed) {
     constexpr unsigned GROWTH_INTERVAL = 100;
     constexpr float LEAST = 1.0f / (1ll << 40), MOST = 1ll << 40;

@@ -17,7 +17,7 @@ const FEWEST_COLUMNS: usize = 16;
 
 pub(super) fn fold(stages: Vec<Stage>, supports: &[Layout]) -> Vec<Stage> {
     let mut folder = Folder { stages, supports };
-    // Backwards, since a fold removes only the stages next to its own or after it.
+    // Backwards, so that the stages that a fold removes never shift one that is still to come.
     for position in (0..folder.stages.len()).rev() {
         folder.readout(position);
     }
@@ -27,6 +27,7 @@ pub(super) fn fold(stages: Vec<Stage>, supports: &[Layout]) -> Vec<Stage> {
     folder.stages
 }
 
+/// Each fold gives `None`, and changes nothing, where it does not apply.
 struct Folder<'a> {
     stages: Vec<Stage>,
     supports: &'a [Layout],
@@ -95,18 +96,19 @@ impl Folder<'_> {
         }
         self.show(y, View::Recomputed(layer), &self.users(y, position + 1..end))?;
         writer.and_then(|writer| self.narrow_gradients(writer, y, layer));
-        for (position, term) in [(position, Some(last)), (position.wrapping_sub(1), first)] {
-            match term.map(|term| term.input) {
-                Some(Operand { buffer: output, source: input, support: Some(support), .. }) => {
-                    let (source, finish) =
-                        (Source::Propagate { support, input }, Finish::default());
-                    self.stages[position].work = Work::Single(Op::Map { source, finish, output });
-                }
-                Some(_) => drop(self.stages.remove(position)),
-                None => {}
-            }
+        self.remove_product(position, last.input);
+        if let Some(first) = first {
+            self.remove_product(position - 1, first.input);
         }
         Some(())
+    }
+
+    /// Leaves only the sparse product that gives a stage's input, if there is one.
+    fn remove_product(&mut self, position: usize, input: Operand) {
+        let Some(support) = input.support else { return drop(self.stages.remove(position)) };
+        let source = Source::Propagate { support, input: input.source };
+        self.stages[position].work =
+            Work::Single(Op::Map { source, finish: Finish::default(), output: input.buffer });
     }
 
     /// Sums a narrow layer's gradients in the launch that gives the gradient of its output.

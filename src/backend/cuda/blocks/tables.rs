@@ -21,16 +21,21 @@ const VERTICES_PER_THREAD: usize = 4;
 const MOST_EDGES: usize = 128;
 
 pub(super) fn has_hubs(topology: &Topology) -> bool {
-    degrees(topology).any(|degree| degree > MOST_EDGES)
+    (0..topology.rows(Domain::Vertices)).any(|vertex| is_hub(topology, vertex))
 }
 
-fn degrees(topology: &Topology) -> impl Iterator<Item = usize> {
-    topology.offsets().windows(2).map(|ends| (ends[1] - ends[0]) as usize)
+fn is_hub(topology: &Topology, vertex: usize) -> bool {
+    degree(topology, vertex) > MOST_EDGES
+}
+
+fn degree(topology: &Topology, vertex: usize) -> usize {
+    topology.received_by(vertex..vertex + 1).len()
 }
 
 /// The samples of a block of threads. Fewer leave more threads for a large hub.
 fn lanes(topology: &Topology, samples: usize) -> usize {
-    let sharers = degrees(topology).max().unwrap_or(0).div_ceil(LONGEST_RUN).next_power_of_two();
+    let degrees = (0..topology.rows(Domain::Vertices)).map(|vertex| degree(topology, vertex));
+    let sharers = degrees.max().unwrap_or(0).div_ceil(LONGEST_RUN).next_power_of_two();
     samples.min(MOST_LANES).next_power_of_two().min(THREADS / sharers).max(1)
 }
 
@@ -61,12 +66,11 @@ impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
         let (graphs, height) =
             (0..topology.rows(Domain::Globals), THREADS / lanes * VERTICES_PER_THREAD);
         let (mut tiles, mut first_tiles) = (Vec::new(), vec![0]);
-        let offsets = topology.offsets();
-        let is_hub = |vertex: usize| (offsets[vertex + 1] - offsets[vertex]) as usize > MOST_EDGES;
         for graph in graphs.clone() {
             let Range { start: mut first, end } = topology.rows_of(graph, Domain::Vertices);
             while first < end {
-                let ordinary = (first..end).take(height).take_while(|&it| !is_hub(it)).count();
+                let ordinary =
+                    (first..end).take(height).take_while(|&it| !is_hub(topology, it)).count();
                 let last = first + ordinary.max(1);
                 tiles.push(Tile { is_hub: (ordinary == 0).into(), ..tile(graph, first..last) });
                 first = last;
