@@ -29,6 +29,7 @@ fn folds_keep_the_result(cuda: &mut Cuda<impl Driver>) {
     for (model, graph, channels, expected) in [
         (W3, "torus:16x16", 1, 3),
         ("resgcn:17,resgcn:17,resgcn:17,sum,dense:2", "grid:13x17", 2, 3),
+        ("resgcn:20,resgcn:20,mean,dense:1", "torus:12x20", 1, 2),
         ("gcn:16,conv:20:2,mean,dense:1", "torus:15x15", 4, 3),
         ("sage:24,dense:24,dense:1", "honeycomb:9x9", 2, 2),
         ("gcn:20,mean,dense:1", "torus:250", 3, 1),

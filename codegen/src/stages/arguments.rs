@@ -169,14 +169,15 @@ impl Memory<'_> {
 }
 
 impl Backward {
-    /// The gradients that a block writes, each with its offset among them. The bias always has room.
+    /// The gradients that a block writes, each with its offset among them. A missing bias and a
+    /// constant weight each leave a gap.
     pub fn partials(&self) -> Vec<(usize, Weight)> {
         let bias = packed_size(self.weight);
         let mut all =
             Vec::from_iter([(0, self.weight)].into_iter().chain(self.bias.map(|it| (bias, it))));
         let mut end = bias + padded(self.weight.outputs);
         for weight in self.narrow_gradients.iter().flat_map(|layer| layer.weights()) {
-            all.push((end, weight));
+            all.extend(weight.first_parameter.map(|_| (end, weight)));
             end += packed_size(weight);
         }
         all

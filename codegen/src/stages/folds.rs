@@ -122,8 +122,9 @@ impl Folder<'_> {
             }
             found.extend([own.weight].into_iter().chain(own.bias));
         }
-        let are_its_own = found.len() == layer.weights().count()
-            && layer.weights().all(|weight| found.contains(&weight));
+        let trained = || layer.weights().filter(|weight| weight.first_parameter.is_some());
+        let are_its_own =
+            found.len() == trained().count() && trained().all(|weight| found.contains(&weight));
         if backward.input != y || !are_its_own {
             return None;
         }
