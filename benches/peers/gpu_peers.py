@@ -10,6 +10,7 @@ them. Nothing else should use the GPU meanwhile.
 """
 
 import argparse
+import importlib.util
 import json
 import multiprocessing
 import statistics
@@ -186,6 +187,7 @@ def main() -> None:
         for form in formulations(workload(case, device), device)
         # The compiler takes no sparse tensors.
         if (mode, form) != ("compiled", "csr")
+        if form != "pyg" or importlib.util.find_spec("torch_geometric")
     ]
     if args.rehearse:
         compiled = [each for each in contenders if each.mode == "compiled"]
