@@ -177,11 +177,13 @@ impl Kernel {
         Entry { name: self.instance(UNROLL).0, threads, shared_bytes: shared * size_of::<f32>() }
     }
 
-    /// The resident blocks that registers must be left for, to keep enough loads in flight.
+    /// The resident blocks that registers must be left for, to keep enough loads in flight. A wide
+    /// product with run-time shapes would spill with as many as its specialised copy has.
     fn blocks(self, is_specialised: bool) -> usize {
         match self {
+            Self::Product(Piece { outputs: 64, .. }) if !is_specialised => 2,
+            Self::Product(Piece { inputs: 32, outputs: 16.., .. }) if !is_specialised => 3,
             Self::Backward(_) | Self::Product(Piece { outputs: 64, .. }) => 3,
-            Self::Product(Piece { inputs: 32, outputs: 32, .. }) if !is_specialised => 3,
             Self::Spmm { samples: 2.., .. } => 3,
             _ => 4,
         }
@@ -266,8 +268,10 @@ mod tests {
 
     #[test]
     fn a_product_with_run_time_shapes_gets_more_registers_than_its_specialised_copy() {
-        assert!(source().contains("__launch_bounds__(128, 3)\nproduct_32x32_float32("));
-        let copy = Kernel::Product(Piece::of(32, 32)).definition("copy", UNROLL, "");
-        assert!(copy.contains("__launch_bounds__(128, 4)\ncopy("));
+        for (outputs, blocks) in [(16, 3), (32, 3), (64, 2)] {
+            assert!(source().contains(&format!("(128, {blocks})\nproduct_32x{outputs}_float32(")));
+            let copy = Kernel::Product(Piece::of(32, outputs)).definition("copy", UNROLL, "");
+            assert!(copy.contains(&format!("(128, {})\ncopy(", blocks + 1)));
+        }
     }
 }
