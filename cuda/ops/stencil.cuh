@@ -11,6 +11,7 @@ template <int INDEX_BITS, int ROWS, unsigned... READERS>
 struct Stencil {
     const uint4* patches;  // for each, its rows and then its neighbours, padded to 16 bytes
     float scale;           // the value of every entry
+    bool is_kept;          // whether a patch may stay in registers from one tile to the next
 };
 
 template <int INDEX_BITS, int ROWS, unsigned... READERS, class Epilogue = NoEpilogue>
@@ -25,7 +26,8 @@ DEVICE void apply_stencil(Threads threads, int samples,
         unsigned words[4 * LOADS];
 #pragma unroll
         for (int i = 0; i < LOADS; ++i) {
-            const uint4 four = load_constant(stencil.patches + item / quads % patches * LOADS + i);
+            const uint4* from = stencil.patches + item / quads % patches * LOADS + i;
+            const uint4 four = stencil.is_kept ? load_constant(from) : load(from);
             words[4 * i] = four.x, words[4 * i + 1] = four.y;
             words[4 * i + 2] = four.z, words[4 * i + 3] = four.w;
         }

@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::sparse::SparseMatrices;
 use super::tiles::{Accumulator, Chooser};
 use crate::fused::source::Statements;
-use crate::{QUAD, blocks, shared_stride};
+use crate::{Precision, QUAD, blocks, shared_stride};
 
 /// The threads that share each op, and their samples.
 const TEAM: &str = "threads, SAMPLES";
@@ -146,7 +146,10 @@ impl Emitter<'_, '_> {
             Source::Propagate { support, input } => {
                 let mut sizes =
                     [8, 4, 2].into_iter().filter(|&it| it <= self.tiles.quads_at_once(buffer));
-                if let Some(stencil) = sizes.find_map(|size| self.sparse.stencil(support, size)) {
+                // The tensor cores' tiles leave no registers for a patch's indices.
+                let is_kept = self.tiles.precision == Precision::Float32;
+                let stencil = sizes.find_map(|size| self.sparse.stencil(support, size, is_kept));
+                if let Some(stencil) = stencil {
                     return self
                         .invoke("apply_stencil", &format!("{stencil}, a{}, {result}", input.id));
                 }

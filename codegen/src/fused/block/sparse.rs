@@ -40,7 +40,7 @@ impl<'a> SparseMatrices<'a> {
     }
 
     /// The name of a matrix as a stencil with patches of `size` rows, if it is one.
-    pub fn stencil(&mut self, id: usize, size: usize) -> Option<String> {
+    pub fn stencil(&mut self, id: usize, size: usize, is_kept: bool) -> Option<String> {
         let (name, matrix) = (format!("s{id}_by{size}"), &self.matrices[id]);
         let Layout { values: Values::Uniform(scale), rows: Rows::Degree(..=MOST_DEGREE), .. } =
             self.supports.layouts[id]
@@ -58,7 +58,7 @@ impl<'a> SparseMatrices<'a> {
                 self.supports.append_indices(patch, bytes);
             }
             let readers: String = readers.iter().map(|bits| format!(", {bits:#x}")).collect();
-            let fields = format!("arguments.support<uint4>({table}), {scale:?}f");
+            let fields = format!("arguments.support<uint4>({table}), {scale:?}f, {is_kept}");
             let stencil =
                 format!("const Stencil<{}, {size}{readers}> {name} = {{{fields}}};", 8 * bytes);
             self.declarations.insert(name.clone(), stencil);

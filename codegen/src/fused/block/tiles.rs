@@ -131,7 +131,9 @@ impl Chooser {
         let spare = self.spare_registers;
         let with_tiles = |quads| ops.iter().map(move |op| self.accumulator(op, quads));
         let fits = |&quads: &usize| {
-            with_tiles(quads).flatten().map(|sum| sum.registers).sum::<usize>() <= spare
+            // The largest tile also loads the most operands at once.
+            let operands = if quads == 4 { 2 * QUAD } else { 0 };
+            with_tiles(quads).flatten().map(|sum| sum.registers).sum::<usize>() + operands <= spare
         };
         let mut accumulators: Vec<_> =
             with_tiles([4, 2, 1].into_iter().find(fits).unwrap_or(2)).collect();
