@@ -65,6 +65,22 @@ impl InstructionSet {
             Kind::Portable => Simd::vectorize(PORTABLE, kernel),
         }
     }
+
+    /// Runs a kernel on the widest of this set's vectors that hold at most `lanes` values.
+    pub(super) fn run_within<K: WithSimd>(self, lanes: usize, kernel: K) -> K::Output {
+        match self.0 {
+            _ if lanes >= self.lanes() => self.run(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(simd) => Self(Kind::Avx2(*simd)).run_within(lanes, kernel),
+            // The `vectorize` of `V3_128b` would hand the kernel the full vectors.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(simd) if lanes >= 4 => simd.vectorize(
+                #[inline(always)]
+                || kernel.with_simd(pulp::x86::V3_128b(simd)),
+            ),
+            _ => Simd::vectorize(pulp::Scalar, kernel),
+        }
+    }
 }
 
 impl fmt::Display for InstructionSet {

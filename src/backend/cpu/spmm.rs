@@ -1,68 +1,67 @@
 //! A sparse matrix times each of many samples, straight from the caller's unpadded arrays.
 //!
 //! Many small, narrow samples are transposed in groups, which puts samples in the vector lanes.
-//! Others are read where they lie.
+//! Others are read where they lie. The number of threads decides how work is shared out, and never
+//! how a value is summed.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::InstructionSet;
 use super::kernels::{
-    Matrix, MatrixMut, Output, Propagate, SAMPLES_TOGETHER, SparseMatrix, TimesVector, transpose,
+    Lookahead, Matrix, MatrixMut, Regularity, SAMPLES_TOGETHER, TimesVector, Transpose,
+    UnpaddedProduct,
 };
 use super::memory::Aligned;
 use crate::Csr;
 
-/// The output values of one task, which stay in cache from panel to panel.
+/// The output values of one task, which stay in cache from strip to strip.
 const TASK_VALUES: usize = 8 << 10;
-/// The samples that are transposed together.
-const GROUP: usize = 32;
-/// The most values of a sample whose group still fits in a core's cache.
-const MAX_TRANSPOSED: usize = 4096;
+/// The most input or output values of a task that fits in a core's cache beside the next one.
+const CACHED_VALUES: usize = 64 << 10;
+/// Operands with fewer values may well be in the shared cache, where a lookahead only costs time.
+const UNCACHED_VALUES: usize = 3 << 20;
+/// The values of a node, over all samples, that repay a search of the matrix for regularity.
+const REGULARITY_VALUES: usize = 128;
+/// The fewest samples that are transposed.
+const FEWEST_TRANSPOSED: usize = 16;
+/// The vectors of a transposed row that repay the walk of the row's entries.
+const TRANSPOSED_VECTORS: usize = 4;
 
 pub(super) fn run(
     instructions: InstructionSet,
-    csr: &Csr,
+    matrix: &Csr,
     samples: usize,
     channels: usize,
     input: &[f32],
     output: &mut [f32],
 ) {
-    if output.is_empty() {
-        return;
+    if input.is_empty() || output.is_empty() {
+        return output.fill(0.0);
     }
     if channels == 1 && samples < SAMPLES_TOGETHER {
-        return times_vectors(instructions, csr, input, output);
+        return times_vectors(instructions, matrix, input, output);
     }
-    let matrix = &SparseMatrix::in_place(csr);
-    let [inputs, outputs] = [csr.columns(), csr.rows()].map(|rows| rows * channels);
-    let is_small = (1..=MAX_TRANSPOSED).contains(&inputs) && outputs <= MAX_TRANSPOSED;
-    if is_small && channels < instructions.lanes() && samples >= GROUP / 2 {
-        return transposing(instructions, matrix, channels, input, output);
-    }
-    // `output` is some rows of one sample, or some whole samples.
-    let multiply = |sample: usize, row: usize, output: &mut [f32]| {
-        let samples = output.len().div_ceil(outputs);
-        instructions.run(Propagate {
-            matrix,
-            samples,
-            rows: row..row + output.len() / (samples * channels),
-            input: Matrix::new(&input[sample * inputs..][..samples * inputs], channels, channels),
-            output: Output::plain(MatrixMut::new(output, channels, channels)),
-        });
-    };
+    let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
+    let regularity =
+        if samples * channels < REGULARITY_VALUES { None } else { Regularity::of(matrix) };
+    let is_uncached = input.len() + output.len() >= UNCACHED_VALUES;
+    let job = Job { instructions, matrix, regularity, channels, inputs, outputs, is_uncached };
 
-    let is_narrow = channels < 2 * instructions.lanes();
-    let are_many = samples >= 2 * SAMPLES_TOGETHER * rayon::current_num_threads();
-    if outputs <= TASK_VALUES || is_narrow && are_many {
-        let samples = (TASK_VALUES / outputs).max(1).next_multiple_of(SAMPLES_TOGETHER);
-        let tasks = output.par_chunks_mut(samples * outputs).enumerate();
-        tasks.for_each(|(task, output)| multiply(task * samples, 0, output));
+    let size = inputs.max(outputs);
+    let fits = |samples: usize| samples * size <= CACHED_VALUES;
+    let is_narrow = channels <= 2 * instructions.lanes();
+    let together = if is_narrow { SAMPLES_TOGETHER } else { 1 };
+    let are_many = samples >= 2 * together * rayon::current_num_threads();
+    // Where they lie, such rows fill no vector, or need two of the shortest.
+    let wastes_lanes = matches!(channels, 1..4 | 5..8);
+    if wastes_lanes && samples >= FEWEST_TRANSPOSED && fits(FEWEST_TRANSPOSED) {
+        job.transposing(input, output);
+    } else if outputs <= TASK_VALUES || are_many && (fits(together) || is_narrow) {
+        job.by_samples((TASK_VALUES / size).max(1).next_multiple_of(together), input, output);
     } else {
-        let rows = (TASK_VALUES / channels).max(1);
-        output.par_chunks_mut(outputs).enumerate().for_each(|(sample, output)| {
-            let tasks = output.par_chunks_mut(rows * channels).enumerate();
-            tasks.for_each(|(task, output)| multiply(sample, task * rows, output));
-        });
+        job.by_rows(input, output);
     }
 }
 
@@ -75,28 +74,93 @@ fn times_vectors(instructions: InstructionSet, matrix: &Csr, input: &[f32], outp
     }
 }
 
-/// Multiplies each group as one sample of `[node, channel · GROUP]`.
-fn transposing(
+struct Job<'a> {
     instructions: InstructionSet,
-    matrix: &SparseMatrix<'_>,
+    matrix: &'a Csr,
+    regularity: Option<Regularity>,
     channels: usize,
-    input: &[f32],
-    output: &mut [f32],
-) {
-    let [inputs, outputs] = [matrix.csr.columns(), matrix.csr.rows()].map(|rows| rows * channels);
-    let groups = input.par_chunks(GROUP * inputs).zip(output.par_chunks_mut(GROUP * outputs));
-    let scratch = || [inputs, outputs].map(|values| Aligned::zeroed(values * GROUP));
-    groups.for_each_init(scratch, |[operand, product], (input, output)| {
-        let (samples, width) = (input.len() / inputs, channels * GROUP);
-        transpose(Matrix::new(input, inputs, inputs), 0, MatrixMut::new(operand, samples, GROUP));
-        instructions.run(Propagate {
-            matrix,
-            samples: 1,
-            rows: 0..matrix.csr.rows(),
-            input: Matrix::new(operand, width, width),
-            output: Output::plain(MatrixMut::new(product, width, width)),
+    /// The values of a sample's input and of its output.
+    inputs: usize,
+    outputs: usize,
+    is_uncached: bool,
+}
+
+impl Job<'_> {
+    /// A task is a `group` of whole samples.
+    fn by_samples(&self, group: usize, input: &[f32], output: &mut [f32]) {
+        self.groups(group, input, output).for_each(|(input, output)| {
+            let lookahead = &mut self.lookahead(input, output, output.len());
+            self.multiply(0..self.matrix.rows(), self.channels, input, output, lookahead);
         });
-        let output = MatrixMut::new(output, outputs, outputs);
-        transpose(Matrix::new(product, samples, GROUP), 0, output);
-    });
+    }
+
+    /// A task is some rows of one sample.
+    fn by_rows(&self, input: &[f32], output: &mut [f32]) {
+        let (channels, height) = (self.channels, (TASK_VALUES / self.channels).max(1));
+        self.groups(1, input, output).for_each(|(input, output)| {
+            output.par_chunks_mut(height * channels).enumerate().for_each(|(task, output)| {
+                let rows = task * height..task * height + output.len() / channels;
+                // In a banded matrix, what the next rows read anew follows these rows' last column.
+                let last = self.matrix.row(rows.end - 1).last().unwrap_or_default().0 as usize;
+                let end = (last + 1) * channels;
+                let newest = &input[end.saturating_sub(output.len())..end];
+                let lookahead = &mut self.lookahead(newest, output, output.len());
+                self.multiply(rows, channels, input, output, lookahead);
+            });
+        });
+    }
+
+    /// Multiplies each group as one sample of `[node, channel · sample]`.
+    fn transposing(&self, input: &[f32], output: &mut [f32]) {
+        let Self { instructions, channels, inputs, outputs, .. } = *self;
+        let (lanes, samples) = (instructions.lanes(), input.len() / inputs);
+        let most =
+            (CACHED_VALUES / inputs.max(outputs)).min(samples / rayon::current_num_threads());
+        let group = lanes * TRANSPOSED_VECTORS.div_ceil(channels).min(most / lanes).max(1);
+        let scratch = || [inputs, outputs].map(|values| Aligned::zeroed(values * group));
+        let groups = self.groups(group, input, output);
+        groups.for_each_init(scratch, |[operand, product], (input, output)| {
+            let samples = input.len() / inputs;
+            let lookahead = &mut self.lookahead(input, output, input.len() + 2 * output.len());
+            let from = Matrix::new(input, inputs, inputs);
+            let to = MatrixMut::new(operand, samples, group);
+            Transpose { from, first_column: 0, to, lookahead }.run(instructions);
+            self.multiply(0..self.matrix.rows(), channels * group, operand, product, lookahead);
+            let from = Matrix::new(product, samples, group);
+            let to = MatrixMut::new(output, outputs, outputs);
+            Transpose { from, first_column: 0, to, lookahead }.run(instructions);
+        });
+    }
+
+    fn groups<'a>(
+        &self,
+        samples: usize,
+        input: &'a [f32],
+        output: &'a mut [f32],
+    ) -> impl ParallelIterator<Item = (&'a [f32], &'a mut [f32])> {
+        input.par_chunks(samples * self.inputs).zip(output.par_chunks_mut(samples * self.outputs))
+    }
+
+    /// For the task that follows, since a thread takes runs of tasks in order.
+    fn lookahead(&self, input: &[f32], output: &[f32], work: usize) -> Lookahead {
+        if self.is_uncached && input.len().max(output.len()) <= CACHED_VALUES {
+            Lookahead::after(input, output, work)
+        } else {
+            Lookahead::NONE
+        }
+    }
+
+    fn multiply(
+        &self,
+        rows: Range<usize>,
+        channels: usize,
+        input: &[f32],
+        output: &mut [f32],
+        lookahead: &mut Lookahead,
+    ) {
+        let Self { instructions, matrix, regularity, .. } = *self;
+        let kernel =
+            UnpaddedProduct { matrix, regularity, rows, channels, input, output, lookahead };
+        instructions.run_within(channels, kernel);
+    }
 }

@@ -35,7 +35,7 @@ impl<'a> CpuTrainer<'a> {
     }
 
     fn step(&mut self, order: &[u32], step: Step) -> f32 {
-        self.weights.transpose(self.plan.weights(), &self.engine.program.packing);
+        self.weights.transpose(self.plan.weights(), &self.engine.program);
         let loss = self.engine.run(&Batch {
             size: order.len(),
             order: Some(order),

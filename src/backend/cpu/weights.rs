@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::heavy::Heavy;
-use super::kernels::{self, Matrix, MatrixMut};
+use super::kernels::{self, Lookahead, Matrix, MatrixMut, Transpose};
 use super::memory::{Aligned, Shared};
 use super::tile::Program;
 use crate::Plan;
@@ -68,7 +68,8 @@ impl Weights {
     }
 
     /// Brings the transposed weights up to date.
-    pub fn transpose(&mut self, weights: &[Weight], packing: &Packing) {
+    pub fn transpose(&mut self, weights: &[Weight], program: &Program<'_>) {
+        let packing = &program.packing;
         for (&weight, transposed) in weights.iter().zip(&mut self.transposed) {
             if transposed.is_empty() {
                 continue;
@@ -80,11 +81,9 @@ impl Weights {
             for (values, to) in taps.zip(transposed.chunks_mut(weight.outputs * to_stride)) {
                 let from = Matrix::new(values, weight.outputs, from_stride);
                 to.par_chunks_mut(rows * to_stride).enumerate().for_each(|(piece, to)| {
-                    kernels::transpose(
-                        from,
-                        piece * rows,
-                        MatrixMut::new(to, weight.inputs, to_stride),
-                    );
+                    let to = MatrixMut::new(to, weight.inputs, to_stride);
+                    let (first_column, lookahead) = (piece * rows, &mut { Lookahead::NONE });
+                    Transpose { from, first_column, to, lookahead }.run(program.instructions);
                 });
             }
         }

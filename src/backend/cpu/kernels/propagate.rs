@@ -1,8 +1,7 @@
 //! Y = S X for a sparse S: each output row sums a few input rows, a panel of vectors at a time.
 //!
 //! Where a row has a single vector left, four samples make up the panel, so that they share each
-//! load of the matrix. Rows need no padding: their last vector then overlaps the one before, and
-//! narrower vectors serve rows that are shorter than one.
+//! load of the matrix. Samples of one channel need no padding.
 
 use std::ops::Range;
 
@@ -12,7 +11,7 @@ use super::matrix::Matrix;
 use super::output::Output;
 use super::panels::{Panels, apart};
 use super::sparse::{Form, SparseMatrix};
-use super::sparse_rows::{InPlace, Panel, Regular, Selection, Sliced, SparseRows};
+use super::sparse_rows::{Panel, Selection, Sliced, SparseRows, WithRows, with_regular};
 use super::strided::{Layout, Strided};
 
 /// The narrow samples that share each load of the matrix.
@@ -27,7 +26,7 @@ pub struct Propagate<'a> {
     pub rows: Range<usize>,
     /// Whole samples.
     pub input: Matrix<'a>,
-    /// With the input's stride. Without padding, its activation must not read it.
+    /// With the input's stride.
     pub output: Output<'a>,
 }
 
@@ -38,12 +37,12 @@ impl WithSimd for Propagate<'_> {
     fn with_simd<S: Simd>(mut self, simd: S) {
         let Matrix { columns, stride, .. } = self.input;
         let width = stride.min(columns.next_multiple_of(S::F32_LANES));
-        let whole = if width < 2 * S::F32_LANES { 0 } else { width - width % S::F32_LANES };
+        let whole = if width < 2 * S::F32_LANES { 0 } else { width };
         self.all_panels(simd, whole, 4);
-        match width {
-            _ if width >= S::F32_LANES => self.strips(simd, simd, whole..width),
-            4.. if S::F32_LANES > 4 => self.strips(simd, pulp::Scalar128b, 0..width),
-            _ => self.strips(simd, pulp::Scalar, 0..width),
+        if width >= S::F32_LANES {
+            self.strips(simd, simd, whole..width);
+        } else {
+            self.strips(simd, pulp::Scalar, 0..width);
         }
     }
 }
@@ -65,8 +64,7 @@ impl Propagate<'_> {
             Form::Sliced(_) => 0,
             _ => self.samples - self.samples % SAMPLES_TOGETHER,
         };
-        for column in columns.clone().step_by(V::F32_LANES) {
-            let column = column.min(columns.end - V::F32_LANES);
+        for column in columns.step_by(V::F32_LANES) {
             let (samples, rest) = (0..grouped, grouped..self.samples);
             Pass::<S, V, SAMPLES_TOGETHER, true> { kernel: self, simd, vector, samples, column }
                 .run();
@@ -91,13 +89,7 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
         let SparseMatrix { csr, ref form, .. } = *self.kernel.matrix;
         match *form {
             _ if self.samples.is_empty() => {}
-            Form::Regular { degree: 1, value } => self.with(Regular::<1>(csr, value)),
-            Form::Regular { degree: 2, value } => self.with(Regular::<2>(csr, value)),
-            Form::Regular { degree: 3, value } => self.with(Regular::<3>(csr, value)),
-            Form::Regular { degree: 4, value } => self.with(Regular::<4>(csr, value)),
-            Form::Regular { degree: 5, value } => self.with(Regular::<5>(csr, value)),
-            Form::Regular { degree: 6, value } => self.with(Regular::<6>(csr, value)),
-            Form::Regular { value, .. } => self.with(Regular::<7>(csr, value)),
+            Form::Regular(regularity) => with_regular(csr, regularity, self),
             Form::Selection { ref columns, ref values } => {
                 self.with(Selection(columns.all(), values))
             }
@@ -106,10 +98,13 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
                 let is_large = csr.columns() * self.kernel.input.stride > CACHED_VALUES;
                 self.with(Sliced { slices, prefetch: slices.is_scattered && is_large });
             }
-            Form::InPlace => self.with(InPlace(csr)),
         }
     }
+}
 
+impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> WithRows
+    for Pass<'_, '_, S, V, N, ACROSS>
+{
     #[inline(always)]
     fn with(self, matrix: impl SparseRows) {
         let Self { kernel, simd, vector, samples, column } = self;
@@ -127,12 +122,13 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
                         across: if ACROSS { count * input.stride } else { V::F32_LANES },
                         count,
                     };
-                    matrix.multiply(Panel::<V, N> {
+                    let panel = Panel::<V, N> {
                         simd: vector,
                         input: Strided::new(input.values, layout(columns)),
                         rows: rows.clone(),
                         sink: kernel.output.sink(vector, column, columns_apart, layout(rows.len())),
-                    });
+                    };
+                    matrix.multiply(panel, || {});
                 }
             },
         );

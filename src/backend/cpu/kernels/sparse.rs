@@ -18,19 +18,27 @@ pub struct SparseMatrix<'a> {
 }
 
 pub enum Form {
-    /// Every row has `degree` entries, all equal to `value`.
-    Regular {
-        degree: usize,
-        value: f32,
-    },
+    Regular(Regularity),
     /// No row has more than one entry. An empty one has a zero in the first column.
     Selection {
         columns: BoundedIndices,
         values: Vec<f32>,
     },
     Sliced(Slices),
-    /// The matrix as it is, with its values rounded as they are used. Its products are plain.
-    InPlace,
+}
+
+/// Every row has `degree` entries, all equal to `value`.
+#[derive(Clone, Copy)]
+pub struct Regularity {
+    pub degree: usize,
+    pub value: f32,
+}
+
+impl Regularity {
+    pub fn of(csr: &Csr) -> Option<Self> {
+        let degree = csr.fixed_degree().filter(|degree| UNROLLED_DEGREES.contains(degree))?;
+        Some(Self { degree, value: csr.uniform_value()? })
+    }
 }
 
 impl<'a> SparseMatrix<'a> {
@@ -39,7 +47,8 @@ impl<'a> SparseMatrix<'a> {
         let dense = if is_full { csr.values() } else { &[] };
         Self {
             csr,
-            form: regular(csr)
+            form: Regularity::of(csr)
+                .map(Form::Regular)
                 .or_else(|| selection(csr))
                 .unwrap_or_else(|| Form::Sliced(Slices::new(csr))),
             dense: dense.iter().map(|&value| value as f32).collect(),
@@ -48,12 +57,7 @@ impl<'a> SparseMatrix<'a> {
 
     /// About the 4-byte values that [`SparseMatrix::new`] allocates.
     pub fn size(csr: &Csr) -> usize {
-        if regular(csr).is_some() { 0 } else { Slices::size(csr) }
-    }
-
-    /// For a matrix that is passed over too few times to be worth a copy.
-    pub fn in_place(csr: &'a Csr) -> Self {
-        Self { csr, form: regular(csr).unwrap_or(Form::InPlace), dense: Vec::new() }
+        if Regularity::of(csr).is_some() { 0 } else { Slices::size(csr) }
     }
 
     /// Some rows as a dense matrix, if the matrix has every entry.
@@ -61,11 +65,6 @@ impl<'a> SparseMatrix<'a> {
         let columns = self.csr.columns();
         (!self.dense.is_empty()).then(|| Matrix::new(&self.dense, columns, columns).rows(rows))
     }
-}
-
-fn regular(csr: &Csr) -> Option<Form> {
-    let degree = csr.fixed_degree().filter(|degree| UNROLLED_DEGREES.contains(degree))?;
-    Some(Form::Regular { degree, value: csr.uniform_value()? })
 }
 
 fn selection(csr: &Csr) -> Option<Form> {

@@ -8,6 +8,7 @@ use super::output::Sink;
 use super::reduce::add;
 use super::register_tile::{add_outer_product, widest_panel};
 use super::slices::{HEIGHT, Slices};
+use super::sparse::Regularity;
 use super::strided::{Indices, Vectors};
 use crate::Csr;
 
@@ -22,12 +23,31 @@ pub struct Panel<'a, S: Simd, const N: usize> {
 }
 
 pub trait SparseRows: Copy {
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>);
+    /// Calls `each_row` once for each row that it stores.
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, each_row: impl FnMut());
+}
+
+/// Work that is compiled for each form of a matrix.
+pub trait WithRows {
+    fn with(self, matrix: impl SparseRows);
+}
+
+#[inline(always)]
+pub fn with_regular(csr: &Csr, Regularity { degree, value }: Regularity, work: impl WithRows) {
+    match degree {
+        1 => work.with(Regular::<1>(csr, value)),
+        2 => work.with(Regular::<2>(csr, value)),
+        3 => work.with(Regular::<3>(csr, value)),
+        4 => work.with(Regular::<4>(csr, value)),
+        5 => work.with(Regular::<5>(csr, value)),
+        6 => work.with(Regular::<6>(csr, value)),
+        _ => work.with(Regular::<7>(csr, value)),
+    }
 }
 
 /// A matrix whose rows all have `DEGREE` entries of one value.
 #[derive(Clone, Copy)]
-pub struct Regular<'a, const DEGREE: usize>(pub &'a Csr, pub f32);
+struct Regular<'a, const DEGREE: usize>(&'a Csr, f32);
 
 /// A column and a value for each row.
 #[derive(Clone, Copy)]
@@ -39,12 +59,13 @@ pub struct Sliced<'a> {
     pub prefetch: bool,
 }
 
+/// The matrix as it is, with its values rounded as they are used. Its products are plain.
 #[derive(Clone, Copy)]
 pub struct InPlace<'a>(pub &'a Csr);
 
 impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
         let (Self(csr, value), Panel { simd, input, rows, mut sink }) = (self, panel);
         let columns = Indices::columns_of(csr).part(rows.start * DEGREE, rows.len() * DEGREE);
         sink.store_each(
@@ -52,6 +73,7 @@ impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
             columns.chunks::<DEGREE>(),
             #[inline(always)]
             |columns| {
+                each_row();
                 let mut sums = input.gather(columns.at(0));
                 for entry in 1..DEGREE {
                     add(simd, &mut sums, input.gather(columns.at(entry)));
@@ -64,10 +86,11 @@ impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
 
 impl SparseRows for Selection<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
         let (Self(columns, values), Panel { input, rows, mut sink, .. }) = (self, panel);
         let columns = columns.part(rows.start, rows.len());
         for (row, &value) in values[rows].iter().enumerate() {
+            each_row();
             sink.store(row, value, input.gather(columns.at(row)));
         }
     }
@@ -75,7 +98,11 @@ impl SparseRows for Selection<'_> {
 
 impl SparseRows for Sliced<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, mut panel: Panel<'_, S, N>) {
+    fn multiply<S: Simd, const N: usize>(
+        self,
+        mut panel: Panel<'_, S, N>,
+        mut each_row: impl FnMut(),
+    ) {
         let (input, (columns, values)) = (panel.input, self.slices.entries());
         for (slice, steps) in self.slices.of(panel.rows.clone()) {
             let steps_from = |first| columns.part(first * HEIGHT, steps.len() * HEIGHT);
@@ -84,6 +111,7 @@ impl SparseRows for Sliced<'_> {
                     (0..HEIGHT).for_each(|row| input.prefetch(columns.at(row).value(), 0));
                 }
             }
+            slice.iter().filter(|&&row| (row as usize) < panel.rows.end).for_each(|_| each_row());
             let entries = (steps_from(steps.start), &values[steps]);
             if N <= widest_panel::<S>() {
                 panel.rows_in_step::<0, HEIGHT>(slice, entries);
@@ -124,16 +152,19 @@ impl<S: Simd, const N: usize> Panel<'_, S, N> {
 
 impl SparseRows for InPlace<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
         let (Self(csr), Panel { simd, input, rows, mut sink }) = (self, panel);
         assert!(sink.is_plain());
-        let (columns, values) = (Indices::columns_of(csr), csr.values());
-        for (row, span) in csr.offsets()[rows.start..=rows.end].windows(2).enumerate() {
-            let values = &values[span[0] as usize..span[1] as usize];
-            let columns = columns.part(span[0] as usize, values.len());
+        let (offsets, values) = (&csr.offsets()[rows.start..], csr.values());
+        let columns = Indices::columns_of(csr).part(0, values.len());
+        let mut entry = offsets[0] as usize;
+        for (row, &end) in offsets[1..][..sink.values.count()].iter().enumerate() {
+            each_row();
             let mut sums = [simd.splat_f32s(0.0); N];
-            for (entry, &value) in values.iter().enumerate() {
-                add_scaled(simd, &mut sums, value as f32, input.gather(columns.at(entry)));
+            // With the `min`, the compiler drops the loop's bounds checks.
+            while entry < values.len().min(end as usize) {
+                add_scaled(simd, &mut sums, values[entry] as f32, input.gather(columns.at(entry)));
+                entry += 1;
             }
             sink.values.set(row, sums);
         }

@@ -58,6 +58,26 @@ impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     }
 
     #[inline(always)]
+    fn checked_runs<const K: usize>(
+        values: *mut [f32],
+        layout: Layout,
+        places: [usize; K],
+    ) -> Self {
+        const { assert!(N.is_multiple_of(K)) };
+        let Layout { start, step, across, count } = layout;
+        let furthest = places.into_iter().fold(0, usize::max);
+        let last =
+            (N / K - 1).saturating_mul(across).saturating_add(start).saturating_add(furthest);
+        // If each piece's furthest item is in the slice, then all are.
+        Strided::<T, 1, Borrow>::checked(values, Layout { start: last, ..layout });
+        let mut first = [values.cast::<f32>().wrapping_add(start); N];
+        for (index, item) in first.iter_mut().enumerate() {
+            *item = item.wrapping_add(index / K * across).wrapping_add(places[index % K]);
+        }
+        Self { first, step, count, borrow: PhantomData }
+    }
+
+    #[inline(always)]
     pub fn count(&self) -> usize {
         self.count
     }
@@ -132,6 +152,12 @@ impl<'a, T: Pod, const N: usize> Strided<T, N, &'a [f32]> {
         Self::checked(std::ptr::from_ref(values).cast_mut(), layout)
     }
 
+    /// Pieces of `N / K` runs, which lie `layout.across` apart. A run has an item at each of `places`.
+    #[inline(always)]
+    pub fn runs<const K: usize>(values: &'a [f32], layout: Layout, places: [usize; K]) -> Self {
+        Self::checked_runs(std::ptr::from_ref(values).cast_mut(), layout, places)
+    }
+
     /// `count` pieces from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, count: usize) -> Self {
@@ -157,6 +183,16 @@ impl<'a, T: Pod, const N: usize> Strided<T, N, &'a mut [f32]> {
     #[inline(always)]
     pub fn new_mut(values: &'a mut [f32], layout: Layout) -> Self {
         Self::checked(values, layout)
+    }
+
+    /// As [`Strided::runs`].
+    #[inline(always)]
+    pub fn runs_mut<const K: usize>(
+        values: &'a mut [f32],
+        layout: Layout,
+        places: [usize; K],
+    ) -> Self {
+        Self::checked_runs(values, layout, places)
     }
 
     /// `count` pieces from `first` on.
