@@ -4,8 +4,11 @@ use monograph::Csr;
 use monograph::backend::cpu::Cpu;
 use monograph::backend::{Backend, Optimizer};
 use monograph::plan::ops::Loss;
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::case::{Case, lattice};
+use crate::case::{Case, lattice, random_values};
+use crate::spmm::product;
 
 #[test]
 fn the_number_of_threads_changes_no_bit() {
@@ -22,6 +25,23 @@ fn the_number_of_threads_changes_no_bit() {
         };
         let alone = run(1);
         assert!(run(2) == alone && run(5) == alone, "{model} on {graph}");
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit_of_a_sparse_product() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    // Threads decide the first case's groups, and whether the others are divided by rows.
+    for (graph, samples, channels) in
+        [("grid:5x6", 40, 1), ("grid:60x50", 17, 3), ("torus:40x30", 17, 12)]
+    {
+        let matrix = lattice(graph).kipf_welling();
+        let input = random_values(samples * matrix.columns() * channels, &mut rng);
+        let run = |threads| {
+            product(&Cpu::new(Some(threads)).unwrap(), &matrix, samples, channels, &input)
+        };
+        let alone = run(1);
+        assert!(run(2) == alone && run(5) == alone, "{graph}");
     }
 }
 

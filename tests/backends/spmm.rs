@@ -6,6 +6,7 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::case::{TOLERANCE, assert_close, irregular_matrix, lattice, random_values};
+use crate::devices::cpus;
 
 on_every_device!(
     matches_float64,
@@ -15,7 +16,7 @@ on_every_device!(
     empty_operands
 );
 
-fn product(
+pub fn product(
     backend: &dyn Backend,
     matrix: &Csr,
     samples: usize,
@@ -27,8 +28,26 @@ fn product(
     output
 }
 
-fn matches_float64(backend: &dyn Backend) {
+/// Compares the product of random values with sums in float64.
+fn check(backend: &dyn Backend, matrix: &Csr, channels: usize, samples: usize) {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    let input = random_values(samples * matrix.columns() * channels, &mut rng);
+    let mut expected = Vec::new();
+    for sample in input.chunks(matrix.columns() * channels) {
+        for (row, channel) in
+            (0..matrix.rows()).flat_map(|row| (0..channels).map(move |c| (row, c)))
+        {
+            let term =
+                |(column, value)| value * f64::from(sample[column as usize * channels + channel]);
+            expected.push(matrix.row(row).map(term).sum());
+        }
+    }
+    let (rows, columns) = (matrix.rows(), matrix.columns());
+    let what = format!("{rows} × {columns}, {channels} channels, {samples} samples");
+    assert_close(&product(backend, matrix, samples, channels, &input), &expected, TOLERANCE, &what);
+}
+
+fn matches_float64(backend: &dyn Backend) {
     let matrices = [
         irregular_matrix(13, 7, 0),
         irregular_matrix(13, 7, 0).transposed(),
@@ -39,25 +58,59 @@ fn matches_float64(backend: &dyn Backend) {
         for (channels, samples) in
             [(1, 1), (1, 37), (2, 3), (3, 6), (3, 90), (4, 5), (6, 2), (17, 3), (32, 9), (100, 1)]
         {
-            let input = random_values(samples * matrix.columns() * channels, &mut rng);
-            let mut expected = Vec::new();
-            for sample in input.chunks(matrix.columns() * channels) {
-                for (row, channel) in
-                    (0..matrix.rows()).flat_map(|row| (0..channels).map(move |c| (row, c)))
-                {
-                    let term = |(column, value)| {
-                        value * f64::from(sample[column as usize * channels + channel])
-                    };
-                    expected.push(matrix.row(row).map(term).sum());
-                }
+            check(backend, matrix, channels, samples);
+        }
+    }
+}
+
+/// Every row has `degree` entries of one value.
+fn regular_matrix(rows: usize, columns: usize, degree: usize) -> Csr {
+    let entry = |index| ((index / degree) as u32, (index % columns) as u32, -0.3);
+    Csr::from_entries(rows, columns, (0..rows * degree).map(entry)).unwrap()
+}
+
+/// Strips of every length, with and without overlaps, and with a sample left over from the groups.
+#[test]
+fn cpu_takes_every_width() {
+    for cpu in cpus() {
+        for matrix in [irregular_matrix(13, 7, 0), regular_matrix(6, 11, 3)] {
+            (1..=140).chain([257, 9000]).for_each(|channels| check(&cpu, &matrix, channels, 9));
+        }
+    }
+}
+
+#[test]
+fn cpu_takes_every_degree() {
+    for cpu in cpus() {
+        for matrix in (1..=8).map(|degree| regular_matrix(10, 9, degree)) {
+            [1, 4, 13, 70].into_iter().for_each(|channels| check(&cpu, &matrix, channels, 17));
+        }
+    }
+}
+
+/// The last group has every size, and some samples are smaller than a tile.
+#[test]
+fn cpu_transposes_any_number_of_narrow_samples() {
+    let irregular =
+        [(1, 3), (3, 21), (21, 4)].map(|(rows, columns)| irregular_matrix(rows, columns, 3));
+    for cpu in cpus() {
+        for matrix in irregular.iter().chain([&regular_matrix(18, 9, 2)]) {
+            for channels in [1, 2, 3, 5, 7] {
+                (15..=97).for_each(|samples| check(&cpu, matrix, channels, samples));
             }
-            let what = format!("{} rows, {channels} channels, {samples} samples", matrix.rows());
-            assert_close(
-                &product(backend, matrix, samples, channels, &input),
-                &expected,
-                TOLERANCE,
-                &what,
-            );
+        }
+    }
+}
+
+/// Few samples are divided by rows, and many narrow ones by groups.
+#[test]
+fn cpu_divides_large_samples() {
+    let (tall, wide) = (irregular_matrix(9001, 40, 4), irregular_matrix(1100, 2500, 5));
+    for cpu in cpus() {
+        for matrix in [&tall, &wide, &lattice("torus:95x91").kipf_welling()] {
+            for (channels, samples) in [(1, 5), (1, 17), (3, 2), (8, 19), (9, 3), (70, 1)] {
+                check(&cpu, matrix, channels, samples);
+            }
         }
     }
 }
@@ -70,7 +123,7 @@ fn rows_and_columns_are_not_swapped(backend: &dyn Backend) {
 
 fn nan_reaches_only_neighbours(backend: &dyn Backend) {
     let matrix = irregular_matrix(40, 30, 2);
-    for (samples, channels) in [(1, 1), (5, 1), (2, 9)] {
+    for (samples, channels) in [(1, 1), (5, 1), (2, 9), (19, 3)] {
         let value = |index: usize| if index / channels % 30 == 7 { f32::NAN } else { 1.0 };
         let input: Vec<_> = (0..samples * 30 * channels).map(value).collect();
         let output = product(backend, &matrix, samples, channels, &input);

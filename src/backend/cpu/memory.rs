@@ -67,13 +67,25 @@ fn ask_for_huge_pages<T>(memory: &mut [T]) {
 
 /// Starts to fetch a value into the L2 cache. It need not exist.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(super) fn prefetch<T>(value: *const T) {
+    prefetch_into::<2, T>(value);
+}
+
+/// As [`prefetch`], into the cache of `LEVEL` 1 or 2.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch_into<const LEVEL: u8, T>(value: *const T) {
     #[cfg(target_arch = "x86_64")]
     for line in (0..size_of::<T>()).step_by(size_of::<CacheLine>()) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        let line = value.cast::<i8>().wrapping_add(line);
         // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(value.cast::<i8>().wrapping_add(line)) };
+        unsafe {
+            match LEVEL {
+                1 => _mm_prefetch::<_MM_HINT_T0>(line),
+                _ => _mm_prefetch::<_MM_HINT_T1>(line),
+            }
+        }
     }
 }
 

@@ -16,18 +16,18 @@ use super::kernels::{
 use super::memory::Aligned;
 use crate::Csr;
 
-/// The output values of one task, which stay in cache from strip to strip.
+/// The output values of one task.
 const TASK_VALUES: usize = 8 << 10;
 /// The most input or output values of a task that fits in a core's cache beside the next one.
 const CACHED_VALUES: usize = 64 << 10;
-/// Operands with fewer values may well be in the shared cache, where a lookahead only costs time.
-const UNCACHED_VALUES: usize = 3 << 20;
-/// The values of a node, over all samples, that repay a search of the matrix for regularity.
-const REGULARITY_VALUES: usize = 128;
+/// How far the lookahead runs ahead within a large sample.
+const LOOKAHEAD_VALUES: usize = 512;
+/// The vectors of a node, over all samples, that repay a search of the matrix for regularity.
+const REGULARITY_VECTORS: usize = 8;
 /// The fewest samples that are transposed.
 const FEWEST_TRANSPOSED: usize = 16;
-/// The vectors of a transposed row that repay the walk of the row's entries.
-const TRANSPOSED_VECTORS: usize = 4;
+/// A transposed row this wide repays the walk of its entries. Wider ones crowd the L1 cache.
+const TRANSPOSED_WIDTH: usize = 32;
 
 pub(super) fn run(
     instructions: InstructionSet,
@@ -44,21 +44,26 @@ pub(super) fn run(
         return times_vectors(instructions, matrix, input, output);
     }
     let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
+    let vectors = channels.div_ceil(instructions.lanes());
     let regularity =
-        if samples * channels < REGULARITY_VALUES { None } else { Regularity::of(matrix) };
-    let is_uncached = input.len() + output.len() >= UNCACHED_VALUES;
-    let job = Job { instructions, matrix, regularity, channels, inputs, outputs, is_uncached };
+        if samples * vectors < REGULARITY_VECTORS { None } else { Regularity::of(matrix) };
+    let job = Job { instructions, matrix, regularity, channels, inputs, outputs };
 
     let size = inputs.max(outputs);
-    let fits = |samples: usize| samples * size <= CACHED_VALUES;
-    let is_narrow = channels <= 2 * instructions.lanes();
+    // The wider a row, the less transposing gains, and so the nearer the cache that it must stay in.
+    // Four channels fill a short vector where they lie, which only the widest vectors outrun.
+    let most_transposed = match channels {
+        4 if instructions.lanes() <= 8 => 0,
+        ..4 => 4096,
+        4..8 => 1024,
+        _ => 0,
+    };
+    let is_narrow = vectors <= 2;
     let together = if is_narrow { SAMPLES_TOGETHER } else { 1 };
     let are_many = samples >= 2 * together * rayon::current_num_threads();
-    // Where they lie, such rows fill no vector, or need two of the shortest.
-    let wastes_lanes = matches!(channels, 1..4 | 5..8);
-    if wastes_lanes && samples >= FEWEST_TRANSPOSED && fits(FEWEST_TRANSPOSED) {
+    if size <= most_transposed && samples >= FEWEST_TRANSPOSED {
         job.transposing(input, output);
-    } else if outputs <= TASK_VALUES || are_many && (fits(together) || is_narrow) {
+    } else if outputs <= TASK_VALUES || is_narrow && are_many {
         job.by_samples((TASK_VALUES / size).max(1).next_multiple_of(together), input, output);
     } else {
         job.by_rows(input, output);
@@ -82,46 +87,53 @@ struct Job<'a> {
     /// The values of a sample's input and of its output.
     inputs: usize,
     outputs: usize,
-    is_uncached: bool,
 }
 
 impl Job<'_> {
     /// A task is a `group` of whole samples.
     fn by_samples(&self, group: usize, input: &[f32], output: &mut [f32]) {
         self.groups(group, input, output).for_each(|(input, output)| {
-            let lookahead = &mut self.lookahead(input, output, output.len());
+            let lookahead = &mut next_task(input, output, output.len());
             self.multiply(0..self.matrix.rows(), self.channels, input, output, lookahead);
         });
     }
 
     /// A task is some rows of one sample.
     fn by_rows(&self, input: &[f32], output: &mut [f32]) {
-        let (channels, height) = (self.channels, (TASK_VALUES / self.channels).max(1));
+        let (channels, height) = (self.channels, ((TASK_VALUES) / self.channels).max(1));
         self.groups(1, input, output).for_each(|(input, output)| {
             output.par_chunks_mut(height * channels).enumerate().for_each(|(task, output)| {
                 let rows = task * height..task * height + output.len() / channels;
-                // In a banded matrix, what the next rows read anew follows these rows' last column.
-                let last = self.matrix.row(rows.end - 1).last().unwrap_or_default().0 as usize;
-                let end = (last + 1) * channels;
-                let newest = &input[end.saturating_sub(output.len())..end];
-                let lookahead = &mut self.lookahead(newest, output, output.len());
+                let newest = self.newest(rows.clone(), input);
+                let streams = [(newest, LOOKAHEAD_VALUES), (&*output, LOOKAHEAD_VALUES)];
+                let lookahead = &mut Lookahead::new(streams, output.len());
                 self.multiply(rows, channels, input, output, lookahead);
             });
         });
+    }
+
+    /// What some rows read and earlier ones have not, if the matrix is banded. The middle row tells,
+    /// since the outer rows of a periodic lattice wrap around.
+    fn newest<'a>(&self, rows: Range<usize>, input: &'a [f32]) -> &'a [f32] {
+        let half = rows.len() / 2;
+        let (last, _) = self.matrix.row(rows.start + half).last().unwrap_or_default();
+        let rest = &input[(last as usize).saturating_sub(half) * self.channels..];
+        &rest[..rest.len().min(rows.len() * self.channels)]
     }
 
     /// Multiplies each group as one sample of `[node, channel · sample]`.
     fn transposing(&self, input: &[f32], output: &mut [f32]) {
         let Self { instructions, channels, inputs, outputs, .. } = *self;
         let (lanes, samples) = (instructions.lanes(), input.len() / inputs);
-        let most =
-            (CACHED_VALUES / inputs.max(outputs)).min(samples / rayon::current_num_threads());
-        let group = lanes * TRANSPOSED_VECTORS.div_ceil(channels).min(most / lanes).max(1);
+        let share = samples.div_ceil(rayon::current_num_threads());
+        let most = share.min(CACHED_VALUES / inputs.max(outputs)).min(TRANSPOSED_WIDTH / channels);
+        let group = (most / lanes).max(1) * lanes;
         let scratch = || [inputs, outputs].map(|values| Aligned::zeroed(values * group));
-        let groups = self.groups(group, input, output);
+        // Each run of groups allocates its scratch anew.
+        let groups = self.groups(group, input, output).with_min_len(share / (4 * group));
         groups.for_each_init(scratch, |[operand, product], (input, output)| {
             let samples = input.len() / inputs;
-            let lookahead = &mut self.lookahead(input, output, input.len() + 2 * output.len());
+            let lookahead = &mut next_task(input, output, input.len() + 2 * output.len());
             let from = Matrix::new(input, inputs, inputs);
             let to = MatrixMut::new(operand, samples, group);
             Transpose { from, first_column: 0, to, lookahead }.run(instructions);
@@ -137,17 +149,8 @@ impl Job<'_> {
         samples: usize,
         input: &'a [f32],
         output: &'a mut [f32],
-    ) -> impl ParallelIterator<Item = (&'a [f32], &'a mut [f32])> {
+    ) -> impl IndexedParallelIterator<Item = (&'a [f32], &'a mut [f32])> {
         input.par_chunks(samples * self.inputs).zip(output.par_chunks_mut(samples * self.outputs))
-    }
-
-    /// For the task that follows, since a thread takes runs of tasks in order.
-    fn lookahead(&self, input: &[f32], output: &[f32], work: usize) -> Lookahead {
-        if self.is_uncached && input.len().max(output.len()) <= CACHED_VALUES {
-            Lookahead::after(input, output, work)
-        } else {
-            Lookahead::NONE
-        }
     }
 
     fn multiply(
@@ -163,4 +166,12 @@ impl Job<'_> {
             UnpaddedProduct { matrix, regularity, rows, channels, input, output, lookahead };
         instructions.run_within(channels, kernel);
     }
+}
+
+/// Looks ahead to the samples after these, since a thread takes runs of tasks in order.
+fn next_task(input: &[f32], output: &[f32], work: usize) -> Lookahead {
+    if input.len().max(output.len()) > CACHED_VALUES {
+        return Lookahead::idle();
+    }
+    Lookahead::new([(input, input.len()), (output, output.len())], work)
 }

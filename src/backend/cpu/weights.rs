@@ -82,7 +82,7 @@ impl Weights {
                 let from = Matrix::new(values, weight.outputs, from_stride);
                 to.par_chunks_mut(rows * to_stride).enumerate().for_each(|(piece, to)| {
                     let to = MatrixMut::new(to, weight.inputs, to_stride);
-                    let (first_column, lookahead) = (piece * rows, &mut { Lookahead::NONE });
+                    let (first_column, lookahead) = (piece * rows, &mut Lookahead::idle());
                     Transpose { from, first_column, to, lookahead }.run(program.instructions);
                 });
             }

@@ -1,46 +1,40 @@
-//! Fetches the next task's memory a little at a time, so that it arrives behind the arithmetic.
-//!
-//! A processor's own prefetcher follows long streams. It loses the many short ones of small samples.
+//! Fetches a kernel's coming input and output a little at a time, so that they arrive behind the
+//! arithmetic. A processor's own prefetcher loses the many short streams of a sparse product.
 
-use crate::backend::cpu::memory::prefetch;
+use crate::backend::cpu::memory::prefetch_into;
 
-/// What is fetched of each array at a time: two cache lines.
-type Portion = [f32; 32];
+/// Rates count in such parts of a byte.
+const PARTS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Lookahead {
-    /// For the input and the output: the next address, and the bytes from there to the one after.
-    streams: [(*const Portion, usize); 2],
-    /// The work from one fetch to the next.
-    period: usize,
-    /// The work since the last fetch.
-    work: usize,
+    /// For the input and the output: the next address, and its advance for each value stored.
+    streams: [(*const u8, usize); 2],
 }
 
 impl Lookahead {
-    /// Fetches nothing.
-    pub const NONE: Self =
-        Self { streams: [(std::ptr::null(), 0); 2], period: usize::MAX, work: 0 };
-
-    /// Fetches as much again as each slice holds, from its end on, while kernels store `work` values.
-    pub fn after(input: &[f32], output: &[f32], work: usize) -> Self {
-        let fetches = size_of_val(input).max(size_of_val(output)).div_ceil(size_of::<Portion>());
-        let stream = |values: &[f32]| {
-            (values.as_ptr_range().end.cast(), size_of_val(values).div_ceil(fetches))
+    /// Fetches each slice's length of memory, from a distance after its start, while kernels store
+    /// `work` values.
+    pub fn new(slices_and_distances: [(&[f32], usize); 2], work: usize) -> Self {
+        let stream = |(values, distance): (&[f32], usize)| {
+            let rate = (size_of_val(values) * PARTS).div_ceil(work);
+            (values.as_ptr().wrapping_add(distance).cast(), rate)
         };
-        Self { streams: [input, output].map(stream), period: (work / fetches).max(1), work: 0 }
+        Self { streams: slices_and_distances.map(stream) }
     }
 
-    /// Keeps pace with a kernel that stores so many more values.
+    /// Stays on a few lines, which spares kernels a branch. Null would cost a page walk each time.
+    pub fn idle() -> Self {
+        static LINES: [u8; 512] = [0; _];
+        Self { streams: [(LINES.as_ptr(), 0); 2] }
+    }
+
+    /// Fetches a `Portion` of each stream, and keeps pace with a kernel that stores so many values.
     #[inline(always)]
-    pub fn advance(&mut self, values: usize) {
-        self.work += values;
-        while self.work >= self.period {
-            self.work -= self.period;
-            for (next, step) in &mut self.streams {
-                prefetch(*next);
-                *next = next.wrapping_byte_add(*step);
-            }
+    pub fn advance<Portion>(&mut self, values: usize) {
+        for (next, rate) in &mut self.streams {
+            prefetch_into::<1, Portion>(next.cast());
+            *next = next.wrapping_add(values * *rate / PARTS);
         }
     }
 }

@@ -67,13 +67,7 @@ pub struct Sink<'a, S: Simd, const N: usize> {
     activation: Activation,
 }
 
-impl<'a, S: Simd, const N: usize> Sink<'a, S, N> {
-    /// Stores values as they are.
-    #[inline(always)]
-    pub fn plain(simd: S, values: Strided<S::f32s, N, &'a mut [f32]>) -> Self {
-        Self { simd, bias: None, addend: None, values, activation: Activation::Identity }
-    }
-
+impl<S: Simd, const N: usize> Sink<'_, S, N> {
     /// Whether values are stored as they are.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
@@ -145,7 +139,7 @@ impl<'a, S: Simd, const N: usize> Sink<'a, S, N> {
         &mut self,
         scale: f32,
         items: impl Iterator<Item = T>,
-        mut values: impl FnMut(T) -> [S::f32s; N],
+        values: impl Fn(T) -> [S::f32s; N],
     ) {
         if self.is_plain() {
             for (row, item) in items.enumerate() {

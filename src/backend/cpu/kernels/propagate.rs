@@ -11,7 +11,7 @@ use super::matrix::Matrix;
 use super::output::Output;
 use super::panels::{Panels, apart};
 use super::sparse::{Form, SparseMatrix};
-use super::sparse_rows::{Panel, Selection, Sliced, SparseRows, WithRows, with_regular};
+use super::sparse_rows::{Panel, Regular, Selection, Sliced, SparseRows, WithRegular};
 use super::strided::{Layout, Strided};
 
 /// The narrow samples that share each load of the matrix.
@@ -89,7 +89,7 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
         let SparseMatrix { csr, ref form, .. } = *self.kernel.matrix;
         match *form {
             _ if self.samples.is_empty() => {}
-            Form::Regular(regularity) => with_regular(csr, regularity, self),
+            Form::Regular(regularity) => self.with_regular(csr, regularity),
             Form::Selection { ref columns, ref values } => {
                 self.with(Selection(columns.all(), values))
             }
@@ -100,11 +100,7 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
             }
         }
     }
-}
 
-impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> WithRows
-    for Pass<'_, '_, S, V, N, ACROSS>
-{
     #[inline(always)]
     fn with(self, matrix: impl SparseRows) {
         let Self { kernel, simd, vector, samples, column } = self;
@@ -122,15 +118,23 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> WithRows
                         across: if ACROSS { count * input.stride } else { V::F32_LANES },
                         count,
                     };
-                    let panel = Panel::<V, N> {
+                    matrix.multiply(Panel::<V, N> {
                         simd: vector,
                         input: Strided::new(input.values, layout(columns)),
                         rows: rows.clone(),
                         sink: kernel.output.sink(vector, column, columns_apart, layout(rows.len())),
-                    };
-                    matrix.multiply(panel, || {});
+                    });
                 }
             },
         );
+    }
+}
+
+impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> WithRegular
+    for Pass<'_, '_, S, V, N, ACROSS>
+{
+    #[inline(always)]
+    fn with_degree<const DEGREE: usize>(self, matrix: Regular<'_, DEGREE>) {
+        self.with(matrix);
     }
 }

@@ -23,31 +23,12 @@ pub struct Panel<'a, S: Simd, const N: usize> {
 }
 
 pub trait SparseRows: Copy {
-    /// Calls `each_row` once for each row that it stores.
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, each_row: impl FnMut());
-}
-
-/// Work that is compiled for each form of a matrix.
-pub trait WithRows {
-    fn with(self, matrix: impl SparseRows);
-}
-
-#[inline(always)]
-pub fn with_regular(csr: &Csr, Regularity { degree, value }: Regularity, work: impl WithRows) {
-    match degree {
-        1 => work.with(Regular::<1>(csr, value)),
-        2 => work.with(Regular::<2>(csr, value)),
-        3 => work.with(Regular::<3>(csr, value)),
-        4 => work.with(Regular::<4>(csr, value)),
-        5 => work.with(Regular::<5>(csr, value)),
-        6 => work.with(Regular::<6>(csr, value)),
-        _ => work.with(Regular::<7>(csr, value)),
-    }
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>);
 }
 
 /// A matrix whose rows all have `DEGREE` entries of one value.
 #[derive(Clone, Copy)]
-struct Regular<'a, const DEGREE: usize>(&'a Csr, f32);
+pub struct Regular<'a, const DEGREE: usize>(pub &'a Csr, pub f32);
 
 /// A column and a value for each row.
 #[derive(Clone, Copy)]
@@ -59,38 +40,67 @@ pub struct Sliced<'a> {
     pub prefetch: bool,
 }
 
-/// The matrix as it is, with its values rounded as they are used. Its products are plain.
-#[derive(Clone, Copy)]
-pub struct InPlace<'a>(pub &'a Csr);
+/// Work that is compiled for each degree of a regular matrix.
+pub trait WithRegular: Sized {
+    fn with_degree<const DEGREE: usize>(self, matrix: Regular<'_, DEGREE>);
+
+    #[inline(always)]
+    fn with_regular(self, csr: &Csr, Regularity { degree, value }: Regularity) {
+        match degree {
+            1 => self.with_degree(Regular::<1>(csr, value)),
+            2 => self.with_degree(Regular::<2>(csr, value)),
+            3 => self.with_degree(Regular::<3>(csr, value)),
+            4 => self.with_degree(Regular::<4>(csr, value)),
+            5 => self.with_degree(Regular::<5>(csr, value)),
+            6 => self.with_degree(Regular::<6>(csr, value)),
+            _ => self.with_degree(Regular::<7>(csr, value)),
+        }
+    }
+}
+
+impl<'a, const DEGREE: usize> Regular<'a, DEGREE> {
+    /// The columns of each of some rows.
+    #[inline(always)]
+    pub fn rows(self, rows: Range<usize>) -> impl Iterator<Item = Indices<'a>> + Clone {
+        let columns = Indices::columns_of(self.0).part(rows.start * DEGREE, rows.len() * DEGREE);
+        columns.chunks::<DEGREE>()
+    }
+
+    /// A row of the product, before it is scaled.
+    #[inline(always)]
+    pub fn sum<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        columns: Indices<'_>,
+        input: Vectors<'_, S, N>,
+    ) -> [S::f32s; N] {
+        let mut sums = input.gather(columns.at(0));
+        for entry in 1..DEGREE {
+            add(simd, &mut sums, input.gather(columns.at(entry)));
+        }
+        sums
+    }
+}
 
 impl<const DEGREE: usize> SparseRows for Regular<'_, DEGREE> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
-        let (Self(csr, value), Panel { simd, input, rows, mut sink }) = (self, panel);
-        let columns = Indices::columns_of(csr).part(rows.start * DEGREE, rows.len() * DEGREE);
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
+        let Panel { simd, input, rows, mut sink } = panel;
         sink.store_each(
-            value,
-            columns.chunks::<DEGREE>(),
+            self.1,
+            self.rows(rows),
             #[inline(always)]
-            |columns| {
-                each_row();
-                let mut sums = input.gather(columns.at(0));
-                for entry in 1..DEGREE {
-                    add(simd, &mut sums, input.gather(columns.at(entry)));
-                }
-                sums
-            },
+            |columns| self.sum(simd, columns, input),
         );
     }
 }
 
 impl SparseRows for Selection<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
+    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>) {
         let (Self(columns, values), Panel { input, rows, mut sink, .. }) = (self, panel);
         let columns = columns.part(rows.start, rows.len());
         for (row, &value) in values[rows].iter().enumerate() {
-            each_row();
             sink.store(row, value, input.gather(columns.at(row)));
         }
     }
@@ -98,11 +108,7 @@ impl SparseRows for Selection<'_> {
 
 impl SparseRows for Sliced<'_> {
     #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(
-        self,
-        mut panel: Panel<'_, S, N>,
-        mut each_row: impl FnMut(),
-    ) {
+    fn multiply<S: Simd, const N: usize>(self, mut panel: Panel<'_, S, N>) {
         let (input, (columns, values)) = (panel.input, self.slices.entries());
         for (slice, steps) in self.slices.of(panel.rows.clone()) {
             let steps_from = |first| columns.part(first * HEIGHT, steps.len() * HEIGHT);
@@ -111,7 +117,6 @@ impl SparseRows for Sliced<'_> {
                     (0..HEIGHT).for_each(|row| input.prefetch(columns.at(row).value(), 0));
                 }
             }
-            slice.iter().filter(|&&row| (row as usize) < panel.rows.end).for_each(|_| each_row());
             let entries = (steps_from(steps.start), &values[steps]);
             if N <= widest_panel::<S>() {
                 panel.rows_in_step::<0, HEIGHT>(slice, entries);
@@ -150,29 +155,8 @@ impl<S: Simd, const N: usize> Panel<'_, S, N> {
     }
 }
 
-impl SparseRows for InPlace<'_> {
-    #[inline(always)]
-    fn multiply<S: Simd, const N: usize>(self, panel: Panel<'_, S, N>, mut each_row: impl FnMut()) {
-        let (Self(csr), Panel { simd, input, rows, mut sink }) = (self, panel);
-        assert!(sink.is_plain());
-        let (offsets, values) = (&csr.offsets()[rows.start..], csr.values());
-        let columns = Indices::columns_of(csr).part(0, values.len());
-        let mut entry = offsets[0] as usize;
-        for (row, &end) in offsets[1..][..sink.values.count()].iter().enumerate() {
-            each_row();
-            let mut sums = [simd.splat_f32s(0.0); N];
-            // With the `min`, the compiler drops the loop's bounds checks.
-            while entry < values.len().min(end as usize) {
-                add_scaled(simd, &mut sums, values[entry] as f32, input.gather(columns.at(entry)));
-                entry += 1;
-            }
-            sink.values.set(row, sums);
-        }
-    }
-}
-
 #[inline(always)]
-fn add_scaled<S: Simd, const N: usize>(
+pub fn add_scaled<S: Simd, const N: usize>(
     simd: S,
     sums: &mut [S::f32s; N],
     factor: f32,

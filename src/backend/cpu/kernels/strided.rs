@@ -58,26 +58,6 @@ impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     }
 
     #[inline(always)]
-    fn checked_runs<const K: usize>(
-        values: *mut [f32],
-        layout: Layout,
-        places: [usize; K],
-    ) -> Self {
-        const { assert!(N.is_multiple_of(K)) };
-        let Layout { start, step, across, count } = layout;
-        let furthest = places.into_iter().fold(0, usize::max);
-        let last =
-            (N / K - 1).saturating_mul(across).saturating_add(start).saturating_add(furthest);
-        // If each piece's furthest item is in the slice, then all are.
-        Strided::<T, 1, Borrow>::checked(values, Layout { start: last, ..layout });
-        let mut first = [values.cast::<f32>().wrapping_add(start); N];
-        for (index, item) in first.iter_mut().enumerate() {
-            *item = item.wrapping_add(index / K * across).wrapping_add(places[index % K]);
-        }
-        Self { first, step, count, borrow: PhantomData }
-    }
-
-    #[inline(always)]
     pub fn count(&self) -> usize {
         self.count
     }
@@ -152,12 +132,6 @@ impl<'a, T: Pod, const N: usize> Strided<T, N, &'a [f32]> {
         Self::checked(std::ptr::from_ref(values).cast_mut(), layout)
     }
 
-    /// Pieces of `N / K` runs, which lie `layout.across` apart. A run has an item at each of `places`.
-    #[inline(always)]
-    pub fn runs<const K: usize>(values: &'a [f32], layout: Layout, places: [usize; K]) -> Self {
-        Self::checked_runs(std::ptr::from_ref(values).cast_mut(), layout, places)
-    }
-
     /// `count` pieces from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, count: usize) -> Self {
@@ -183,16 +157,6 @@ impl<'a, T: Pod, const N: usize> Strided<T, N, &'a mut [f32]> {
     #[inline(always)]
     pub fn new_mut(values: &'a mut [f32], layout: Layout) -> Self {
         Self::checked(values, layout)
-    }
-
-    /// As [`Strided::runs`].
-    #[inline(always)]
-    pub fn runs_mut<const K: usize>(
-        values: &'a mut [f32],
-        layout: Layout,
-        places: [usize; K],
-    ) -> Self {
-        Self::checked_runs(values, layout, places)
     }
 
     /// `count` pieces from `first` on.
@@ -246,6 +210,73 @@ impl<'a> Rows<'a> {
             *first = self.starts.item(row, 0);
         }
         Strided { first, step: 1, count: self.length, borrow: PhantomData }
+    }
+}
+
+/// A strip that slides along the unpadded rows of `N / K` samples, with `K` vectors of each.
+pub struct Strip<T, const K: usize, const N: usize, Borrow> {
+    samples: *mut f32,
+    /// The rows of a sample, and the values of a row.
+    count: usize,
+    length: usize,
+    borrow: PhantomData<(T, Borrow)>,
+}
+
+impl<T: Pod, const K: usize, const N: usize, Borrow> Strip<T, K, N, Borrow> {
+    const LANES: usize = size_of::<T>() / size_of::<f32>();
+
+    #[inline(always)]
+    fn checked(samples: *mut [f32], count: usize, length: usize) -> Self {
+        const {
+            assert!(
+                size_of::<T>().is_multiple_of(size_of::<f32>())
+                    && align_of::<T>() <= align_of::<f32>()
+                    && N.is_multiple_of(K)
+            )
+        };
+        assert!(length >= (K - 1).max(1) * Self::LANES);
+        assert!(count.saturating_mul(length) <= samples.len() / (N / K));
+        Self { samples: samples.cast(), count, length, borrow: PhantomData }
+    }
+
+    /// No vector leaves its row: in one that is too short for all, the last overlaps the one before.
+    #[inline(always)]
+    fn slid<Shorter>(&self, column: usize) -> Strided<T, N, Shorter> {
+        let Self { count, length, .. } = *self;
+        let width = if K == 1 { Self::LANES } else { length.min(K * Self::LANES) };
+        let mut first = [self.samples.wrapping_add(column.min(length - width)); N];
+        for (index, item) in first.iter_mut().enumerate() {
+            let place =
+                if index % K == K - 1 { width - Self::LANES } else { index % K * Self::LANES };
+            *item = item.wrapping_add(index / K * count * length).wrapping_add(place);
+        }
+        Strided { first, step: length, count, borrow: PhantomData }
+    }
+}
+
+impl<'a, T: Pod, const K: usize, const N: usize> Strip<T, K, N, &'a [f32]> {
+    #[inline(always)]
+    pub fn new(samples: &'a [f32], count: usize, length: usize) -> Self {
+        Self::checked(std::ptr::from_ref(samples).cast_mut(), count, length)
+    }
+
+    /// From `column` on, or else at the end of the rows.
+    #[inline(always)]
+    pub fn at(&self, column: usize) -> Strided<T, N, &'a [f32]> {
+        self.slid(column)
+    }
+}
+
+impl<'a, T: Pod, const K: usize, const N: usize> Strip<T, K, N, &'a mut [f32]> {
+    #[inline(always)]
+    pub fn new_mut(samples: &'a mut [f32], count: usize, length: usize) -> Self {
+        Self::checked(samples, count, length)
+    }
+
+    /// As [`Strip::at`].
+    #[inline(always)]
+    pub fn at_mut(&mut self, column: usize) -> Strided<T, N, &mut [f32]> {
+        self.slid(column)
     }
 }
 
@@ -305,7 +336,7 @@ impl<'a> Indices<'a> {
     }
 
     #[inline(always)]
-    pub fn chunks<const SIZE: usize>(self) -> impl Iterator<Item = Self> {
+    pub fn chunks<const SIZE: usize>(self) -> impl Iterator<Item = Self> + Clone {
         self.values.as_chunks::<SIZE>().0.iter().map(move |values| Self { values, ..self })
     }
 }

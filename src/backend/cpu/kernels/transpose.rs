@@ -1,4 +1,4 @@
-//! Transposes a matrix in registers, in squares as wide as a vector.
+//! Transposes a matrix in registers, in tiles of four columns and a vector's length of rows.
 
 use pulp::{Simd, WithSimd};
 
@@ -7,7 +7,7 @@ use super::matrix::{Matrix, MatrixMut};
 use super::strided::{Layout, Strided};
 use crate::backend::cpu::InstructionSet;
 
-/// A number of columns that holds whole squares and whole cache lines.
+/// A number of columns that holds whole tiles and whole cache lines.
 pub const TRANSPOSE_BAND: usize = 32;
 
 /// Sets the rows of `to` to the columns of `from`, starting with `first_column`. Neither needs
@@ -25,82 +25,90 @@ impl WithSimd for Transpose<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         match S::F32_LANES {
-            16 => self.squares::<S, 16>(simd),
-            8 => self.squares::<S, 8>(simd),
-            4 => self.squares::<S, 4>(simd),
-            1 => self.squares::<S, 1>(simd),
-            lanes => unreachable!("no instruction set has {lanes} lanes"),
+            16 => self.tiles::<S, 16>(simd),
+            8 => self.tiles::<S, 8>(simd),
+            4 => self.tiles::<S, 4>(simd),
+            _ => self.one_by_one(),
         }
     }
 }
 
 impl Transpose<'_> {
-    /// Uses the largest squares that fit.
+    /// Uses the largest tiles that fit.
     pub(in crate::backend::cpu) fn run(self, instructions: InstructionSet) {
-        instructions.run_within(self.from.height.min(self.to.height), self);
+        instructions.run_within(if self.to.height < 4 { 1 } else { self.from.height }, self);
     }
 
-    /// The last square of a row or a column overlaps the one before.
-    #[inline(always)]
-    fn squares<S: Simd, const SIDE: usize>(self, simd: S) {
-        let Self { from, first_column, to, lookahead } = self;
-        let (rows, columns) = (from.height, to.height);
-        // A piece starts at every value, so that one layout serves both loops.
-        let layout = |start: usize, [height, width]: [usize; 2], stride: usize| {
-            let count = (height - SIDE) * stride + width - SIDE + 1;
-            Layout { start, step: 1, across: stride, count }
-        };
-        let source = layout(first_column, [rows, columns], from.stride);
-        let source = Strided::<S::f32s, SIDE, _>::new(from.values, source);
-        let mut target = Strided::new_mut(to.values, layout(0, [columns, rows], to.stride));
-        for row in 0..rows.div_ceil(SIDE) {
-            let row = (row * SIDE).min(rows - SIDE);
-            for column in 0..columns.div_ceil(SIDE) {
-                let column = (column * SIDE).min(columns - SIDE);
-                lookahead.advance(SIDE * SIDE);
-                let square = source.get(row * from.stride + column);
-                target.set(column * to.stride + row, transposed(simd, square));
+    fn one_by_one(self) {
+        let Self { from, first_column, to, .. } = self;
+        for column in 0..to.height {
+            for row in 0..from.height {
+                to.values[column * to.stride + row] = from.row(row)[first_column + column];
             }
         }
     }
-}
 
-/// Transposes each block of four by four where it lies, and then moves the blocks.
-#[inline(always)]
-fn transposed<S: Simd, const SIDE: usize>(simd: S, mut square: [S::f32s; SIDE]) -> [S::f32s; SIDE] {
-    for rows in square.as_chunks_mut::<4>().0 {
-        // pulp leaves the order of this shuffle open. The tests hold each instruction set to it.
-        *rows = simd.deinterleave_shfl_f32s(*rows);
-    }
-    #[cfg(target_arch = "x86_64")]
-    for _ in 0..SIDE.ilog2().saturating_sub(2) {
-        let before = square;
-        for pair in 0..SIDE / 2 {
-            let row = pair / 4 * 8 + pair % 4;
-            [square[pair], square[pair + SIDE / 2]] = unzip(simd, before[row], before[row + 4]);
+    #[inline(always)]
+    fn tiles<S: Simd, const LANES: usize>(self, simd: S) {
+        let Self { from, first_column, to, lookahead } = self;
+        let down = Axis { length: from.height, tile: LANES, steps: [from.stride, 1] };
+        let along = Axis { length: to.height, tile: 4, steps: [1, to.stride] };
+        // The inner loop follows the source's rows, unless they are so short that they stay in cache
+        // while it follows the target's.
+        let is_short = from.stride <= TRANSPOSE_BAND && from.stride < to.stride;
+        let [outer, inner] = if is_short { [along, down] } else { [down, along] };
+        // A copy can stay in registers.
+        let mut pace = *lookahead;
+        for line in (0..outer.length).step_by(outer.tile) {
+            let line = line.min(outer.length - outer.tile);
+            for (first, count) in inner.runs() {
+                let layout = |side: usize, across| Layout {
+                    start: line * outer.steps[side] + first * inner.steps[side],
+                    step: inner.tile * inner.steps[side],
+                    across,
+                    count,
+                };
+                let source = Strided::<_, LANES, _>::new(
+                    &from.values[first_column..],
+                    layout(0, from.stride),
+                );
+                let mut target = Strided::new_mut(to.values, layout(1, to.stride));
+                for tile in 0..count {
+                    pace.advance::<S::f32s>(4 * LANES);
+                    target.set(tile, transposed(simd, source.get(tile)));
+                }
+            }
         }
+        *lookahead = pace;
     }
-    square
 }
 
-/// The even groups of four values in `a` and `b`, and the odd ones. pulp has no such shuffle.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn unzip<S: Simd>(simd: S, a: S::f32s, b: S::f32s) -> [S::f32s; 2] {
-    use bytemuck::cast;
-    use pulp::x86::{V3, V4};
+/// Its last tile overlaps the one before.
+struct Axis {
+    length: usize,
+    tile: usize,
+    /// From one value to the next, in the source and in the target.
+    steps: [usize; 2],
+}
 
-    let simd: &dyn std::any::Any = &simd;
-    if let Some(V4 { avx512f, .. }) = simd.downcast_ref() {
-        let (a, b) = (cast(a), cast(b));
-        cast([
-            avx512f._mm512_shuffle_f32x4::<0x88>(a, b),
-            avx512f._mm512_shuffle_f32x4::<0xdd>(a, b),
-        ])
-    } else if let Some(V3 { avx, .. }) = simd.downcast_ref() {
-        let (a, b) = (cast(a), cast(b));
-        cast([avx._mm256_permute2f128_ps::<0x20>(a, b), avx._mm256_permute2f128_ps::<0x31>(a, b)])
-    } else {
-        unreachable!("only AVX2 and AVX-512 have over four lanes")
+impl Axis {
+    /// The start and the number of the tiles that abut, and then of any that overlaps.
+    #[inline(always)]
+    fn runs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let Self { length, tile, .. } = *self;
+        let runs = [(0, length / tile), (length - tile, (length % tile).min(1))];
+        runs.into_iter().filter(|&(_, count)| count > 0)
     }
+}
+
+/// The loads put each block of four rows in its own part of the vectors, so no shuffle crosses parts.
+#[inline(always)]
+fn transposed<S: Simd, const LANES: usize>(simd: S, rows: [[f32; 4]; LANES]) -> [S::f32s; 4] {
+    let mut vectors = [simd.splat_f32s(0.0); 4];
+    let parts: &mut [[f32; 4]] = bytemuck::cast_slice_mut(&mut vectors);
+    for (row, values) in rows.into_iter().enumerate() {
+        parts[row % 4 * (LANES / 4) + row / 4] = values;
+    }
+    // pulp leaves the order of this shuffle open. The tests hold each instruction set to it.
+    simd.deinterleave_shfl_f32s(vectors)
 }

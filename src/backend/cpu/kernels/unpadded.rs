@@ -8,11 +8,10 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::lookahead::Lookahead;
-use super::output::Sink;
 use super::panels::apart;
 use super::sparse::Regularity;
-use super::sparse_rows::{InPlace, Panel, SparseRows, WithRows, with_regular};
-use super::strided::{Layout, Strided};
+use super::sparse_rows::{Regular, WithRegular, add_scaled};
+use super::strided::{Indices, Strip, Vectors};
 use crate::Csr;
 
 /// The most vectors of a strip.
@@ -37,14 +36,16 @@ impl WithSimd for UnpaddedProduct<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let vectors = self.channels.div_ceil(S::F32_LANES);
-        match vectors.div_ceil(vectors.div_ceil(WIDEST_STRIP)) {
-            1 => self.all_samples::<S, 1, 4>(simd),
-            2 => self.all_samples::<S, 2, 4>(simd),
-            3 => self.all_samples::<S, 3, 6>(simd),
-            4 => self.all_samples::<S, 4, 4>(simd),
-            5 => self.all_samples::<S, 5, 5>(simd),
-            6 => self.all_samples::<S, 6, 6>(simd),
-            7 => self.all_samples::<S, 7, 7>(simd),
+        match (vectors.div_ceil(vectors.div_ceil(WIDEST_STRIP)), self.regularity) {
+            // A regular walk is cheap, and loads from more samples would collide in the cache's banks.
+            (1, Some(_)) => self.all_samples::<S, 1, 2>(simd),
+            (1, None) => self.all_samples::<S, 1, 4>(simd),
+            (2, _) => self.all_samples::<S, 2, 4>(simd),
+            (3, _) => self.all_samples::<S, 3, 3>(simd),
+            (4, _) => self.all_samples::<S, 4, 4>(simd),
+            (5, _) => self.all_samples::<S, 5, 5>(simd),
+            (6, _) => self.all_samples::<S, 6, 6>(simd),
+            (7, _) => self.all_samples::<S, 7, 7>(simd),
             _ => self.all_samples::<S, 8, 8>(simd),
         }
     }
@@ -74,48 +75,86 @@ impl<S: Simd, const K: usize, const N: usize> Strips<'_, '_, S, K, N> {
         let UnpaddedProduct { matrix, regularity, .. } = *self.kernel;
         match regularity {
             _ if self.samples.is_empty() => {}
-            Some(regularity) => with_regular(matrix, regularity, self),
-            None => self.with(InPlace(matrix)),
+            Some(regularity) => self.with_regular(matrix, regularity),
+            None => self.with_any(matrix),
         }
     }
-}
 
-impl<S: Simd, const K: usize, const N: usize> WithRows for Strips<'_, '_, S, K, N> {
+    /// Rounds the matrix's values as it uses them.
     #[inline(always)]
-    fn with(self, matrix: impl SparseRows) {
+    fn with_any(self, matrix: &Csr) {
+        let (simd, rows, values) = (self.simd, self.kernel.rows.clone(), matrix.values());
+        let columns = Indices::columns_of(matrix);
+        self.store(
+            matrix.offsets()[rows.start..=rows.end].array_windows(),
+            #[inline(always)]
+            move |&[start, end], input| {
+                let mut sums = [simd.splat_f32s(0.0); N];
+                // With this `part` and `min`, the compiler drops the loop's bounds checks.
+                let columns = columns.part(0, values.len());
+                for entry in start as usize..values.len().min(end as usize) {
+                    let operand = input.gather(columns.at(entry));
+                    add_scaled(simd, &mut sums, values[entry] as f32, operand);
+                }
+                sums
+            },
+        );
+    }
+
+    /// Stores the `product` of each of the matrix's `rows` with each strip.
+    #[inline(always)]
+    fn store<Row: Copy>(
+        self,
+        rows: impl Iterator<Item = Row> + Clone,
+        product: impl Fn(Row, Vectors<'_, S, N>) -> [S::f32s; N],
+    ) {
         let Self { kernel, simd, samples } = self;
         apart(
             simd,
             #[inline(always)]
             move || {
-                let (channels, columns) = (kernel.channels, kernel.matrix.columns());
-                let (lanes, together) = (S::F32_LANES, N / K);
-                let width = channels.min(K * lanes);
-                let mut places = [0; K];
-                for (vector, place) in places.iter_mut().enumerate().skip(1) {
-                    *place = if vector + 1 < K { vector * lanes } else { width - lanes };
-                }
+                let UnpaddedProduct { matrix, channels, .. } = *kernel;
+                let (columns, height) = (matrix.columns(), kernel.rows.len());
+                let width = K * S::F32_LANES;
+                // Only wide strips ever come several to a row. Narrow ones are spared the loop.
+                let strips = if 2 * K > WIDEST_STRIP { channels.div_ceil(width) } else { 1 };
+                let stored = N / K * channels / strips;
                 // A copy can stay in registers.
                 let mut lookahead = *kernel.lookahead;
-                for sample in samples.step_by(together) {
-                    for column in (0..channels).step_by(width) {
-                        let layout = |count: usize| Layout {
-                            start: sample * count * channels + column.min(channels - width),
-                            step: channels,
-                            across: count * channels,
-                            count,
-                        };
-                        let rows = kernel.rows.clone();
-                        let input = Strided::runs(kernel.input, layout(columns), places);
-                        let output = Strided::runs_mut(kernel.output, layout(rows.len()), places);
-                        matrix.multiply(
-                            Panel::<S, N> { simd, input, rows, sink: Sink::plain(simd, output) },
-                            #[inline(always)]
-                            || lookahead.advance(together * width),
-                        );
+                for sample in samples.step_by(N / K) {
+                    let input = &kernel.input[sample * columns * channels..];
+                    let output = &mut kernel.output[sample * height * channels..];
+                    let input = Strip::<_, K, N, _>::new(input, columns, channels);
+                    let mut output = Strip::<_, K, N, _>::new_mut(output, height, channels);
+                    for (index, row) in (0..height).zip(rows.clone()) {
+                        for column in (0..strips).map(|strip| strip * width) {
+                            // Scalars are too slow to wait for memory.
+                            if S::F32_LANES > 1 {
+                                lookahead.advance::<[S::f32s; N]>(stored);
+                            }
+                            output.at_mut(column).set(index, product(row, input.at(column)));
+                        }
                     }
                 }
                 *kernel.lookahead = lookahead;
+            },
+        );
+    }
+}
+
+impl<S: Simd, const K: usize, const N: usize> WithRegular for Strips<'_, '_, S, K, N> {
+    #[inline(always)]
+    fn with_degree<const DEGREE: usize>(self, matrix: Regular<'_, DEGREE>) {
+        let (simd, rows) = (self.simd, self.kernel.rows.clone());
+        self.store(
+            matrix.rows(rows),
+            #[inline(always)]
+            move |columns, input| {
+                let mut sums = matrix.sum(simd, columns, input);
+                for sum in &mut sums {
+                    *sum = simd.mul_f32s(*sum, simd.splat_f32s(matrix.1));
+                }
+                sums
             },
         );
     }
