@@ -36,40 +36,50 @@ impl WithSimd for UnpaddedProduct<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let vectors = self.channels.div_ceil(S::F32_LANES);
-        match (vectors.div_ceil(vectors.div_ceil(WIDEST_STRIP)), self.regularity) {
+        match vectors {
             // A regular walk is cheap, and loads from more samples would collide in the cache's banks.
-            (1, Some(_)) => self.all_samples::<S, 1, 2>(simd),
-            (1, None) => self.all_samples::<S, 1, 4>(simd),
-            (2, _) => self.all_samples::<S, 2, 4>(simd),
-            (3, _) => self.all_samples::<S, 3, 3>(simd),
-            (4, _) => self.all_samples::<S, 4, 4>(simd),
-            (5, _) => self.all_samples::<S, 5, 5>(simd),
-            (6, _) => self.all_samples::<S, 6, 6>(simd),
-            (7, _) => self.all_samples::<S, 7, 7>(simd),
-            _ => self.all_samples::<S, 8, 8>(simd),
+            1 if self.regularity.is_some() => self.all_samples::<S, 1, 2, false>(simd),
+            1 => self.all_samples::<S, 1, 4, false>(simd),
+            2 => self.all_samples::<S, 2, 4, false>(simd),
+            3 => self.all_samples::<S, 3, 3, false>(simd),
+            _ if const { S::F32_LANES == 1 } => unreachable!("four channels fill a vector"),
+            4 => self.all_samples::<S, 4, 4, false>(simd),
+            5 => self.all_samples::<S, 5, 5, false>(simd),
+            6 => self.all_samples::<S, 6, 6, false>(simd),
+            7 => self.all_samples::<S, 7, 7, false>(simd),
+            8 => self.all_samples::<S, 8, 8, false>(simd),
+            _ => match vectors.div_ceil(vectors.div_ceil(WIDEST_STRIP)) {
+                5 => self.all_samples::<S, 5, 5, true>(simd),
+                6 => self.all_samples::<S, 6, 6, true>(simd),
+                7 => self.all_samples::<S, 7, 7, true>(simd),
+                _ => self.all_samples::<S, 8, 8, true>(simd),
+            },
         }
     }
 }
 
 impl UnpaddedProduct<'_> {
-    /// In strips of `K` vectors, `N / K` samples at a time.
+    /// In strips of `K` vectors, `N / K` samples at a time. Unless it `SLIDES`, one covers a row.
     #[inline(always)]
-    fn all_samples<S: Simd, const K: usize, const N: usize>(&mut self, simd: S) {
+    fn all_samples<S: Simd, const K: usize, const N: usize, const SLIDES: bool>(
+        &mut self,
+        simd: S,
+    ) {
         let samples = self.output.len() / (self.rows.len() * self.channels);
         let grouped = samples - samples % (N / K);
-        Strips::<S, K, N> { kernel: self, simd, samples: 0..grouped }.run();
-        Strips::<S, K, K> { kernel: self, simd, samples: grouped..samples }.run();
+        Strips::<S, K, N, SLIDES> { kernel: self, simd, samples: 0..grouped }.run();
+        Strips::<S, K, K, SLIDES> { kernel: self, simd, samples: grouped..samples }.run();
     }
 }
 
 /// The strips of some samples. A panel has `N` vectors: `K` of each of its samples.
-struct Strips<'k, 'a, S, const K: usize, const N: usize> {
+struct Strips<'k, 'a, S, const K: usize, const N: usize, const SLIDES: bool> {
     kernel: &'k mut UnpaddedProduct<'a>,
     simd: S,
     samples: Range<usize>,
 }
 
-impl<S: Simd, const K: usize, const N: usize> Strips<'_, '_, S, K, N> {
+impl<S: Simd, const K: usize, const N: usize, const SLIDES: bool> Strips<'_, '_, S, K, N, SLIDES> {
     #[inline(always)]
     fn run(self) {
         let UnpaddedProduct { matrix, regularity, .. } = *self.kernel;
@@ -116,8 +126,9 @@ impl<S: Simd, const K: usize, const N: usize> Strips<'_, '_, S, K, N> {
                 let UnpaddedProduct { matrix, channels, .. } = *kernel;
                 let (columns, height) = (matrix.columns(), kernel.rows.len());
                 let width = K * S::F32_LANES;
-                // Only wide strips ever come several to a row. Narrow ones are spared the loop.
-                let strips = if 2 * K > WIDEST_STRIP { channels.div_ceil(width) } else { 1 };
+                // Knowing this, the compiler keeps a single pointer to a strip that slides.
+                assert!(SLIDES == (channels > width));
+                let strips = if SLIDES { channels.div_ceil(width) } else { 1 };
                 let stored = N / K * channels / strips;
                 // A copy can stay in registers.
                 let mut lookahead = *kernel.lookahead;
@@ -142,7 +153,9 @@ impl<S: Simd, const K: usize, const N: usize> Strips<'_, '_, S, K, N> {
     }
 }
 
-impl<S: Simd, const K: usize, const N: usize> WithRegular for Strips<'_, '_, S, K, N> {
+impl<S: Simd, const K: usize, const N: usize, const SLIDES: bool> WithRegular
+    for Strips<'_, '_, S, K, N, SLIDES>
+{
     #[inline(always)]
     fn with_degree<const DEGREE: usize>(self, matrix: Regular<'_, DEGREE>) {
         let (simd, rows) = (self.simd, self.kernel.rows.clone());
