@@ -16,12 +16,7 @@ pub struct Output<'a> {
     pub activation: Activation,
 }
 
-impl<'a> Output<'a> {
-    /// Stores values as they are.
-    pub fn plain(matrix: MatrixMut<'a>) -> Self {
-        Self { matrix, bias: None, addend: None, activation: Activation::Identity }
-    }
-
+impl Output<'_> {
     #[inline(always)]
     pub fn rows(&mut self, rows: Range<usize>) -> Output<'_> {
         Output {

@@ -72,7 +72,7 @@ impl UnpaddedProduct<'_> {
     }
 }
 
-/// The strips of some samples. A panel has `N` vectors: `K` of each of its samples.
+/// The strips of some samples, with the parameters of [`UnpaddedProduct::all_samples`].
 struct Strips<'k, 'a, S, const K: usize, const N: usize, const SLIDES: bool> {
     kernel: &'k mut UnpaddedProduct<'a>,
     simd: S,
