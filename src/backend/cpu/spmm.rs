@@ -100,7 +100,7 @@ impl Job<'_> {
 
     /// A task is some rows of one sample.
     fn by_rows(&self, input: &[f32], output: &mut [f32]) {
-        let (channels, height) = (self.channels, ((TASK_VALUES) / self.channels).max(1));
+        let (channels, height) = (self.channels, (TASK_VALUES / self.channels).max(1));
         self.groups(1, input, output).for_each(|(input, output)| {
             output.par_chunks_mut(height * channels).enumerate().for_each(|(task, output)| {
                 let rows = task * height..task * height + output.len() / channels;
