@@ -22,8 +22,8 @@ const TASK_VALUES: usize = 8 << 10;
 const CACHED_VALUES: usize = 64 << 10;
 /// How far the lookahead runs ahead within a large sample.
 const LOOKAHEAD_VALUES: usize = 512;
-/// The vectors of a node, over all samples, that repay a search of the matrix for regularity.
-const REGULARITY_VECTORS: usize = 8;
+/// The work on each entry that repays one thread's search of the matrix for regularity.
+const REGULARITY_WORK: usize = 16;
 /// The fewest samples that are transposed.
 const FEWEST_TRANSPOSED: usize = 16;
 /// A transposed row this wide repays the walk of its entries. Wider ones crowd the L1 cache.
@@ -45,8 +45,9 @@ pub(super) fn run(
     }
     let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
     let vectors = channels.div_ceil(instructions.lanes());
-    let regularity =
-        if samples * vectors < REGULARITY_VECTORS { None } else { Regularity::of(matrix) };
+    // A sample pays about as much to read an entry as to multiply a vector by it.
+    let work = samples * (vectors + 1);
+    let regularity = if work < REGULARITY_WORK { None } else { Regularity::of(matrix) };
     let job = Job { instructions, matrix, regularity, channels, inputs, outputs };
 
     let size = inputs.max(outputs);
