@@ -1,7 +1,7 @@
 //! Finds out which kernels some work needs, by preparing it on a driver that does nothing.
 #![expect(unsafe_code, reason = "a driver's methods are unsafe, even when they are empty")]
 
-use std::cell::RefCell;
+use std::sync::{Arc, Mutex};
 
 use monograph::backend::cuda::codegen::Entry;
 use monograph::backend::cuda::{Address, Cuda, Driver, Launch, Loaded, Options, Properties};
@@ -11,9 +11,10 @@ use monograph::{Plan, Result};
 use crate::baselines::{Baselines, HostLibraries};
 use crate::common::Case;
 
+#[derive(Clone)]
 struct Collector {
     properties: Properties,
-    sources: RefCell<Vec<String>>,
+    sources: Arc<Mutex<Vec<String>>>,
 }
 
 /// The sources that Monograph loads for a case, besides its library.
@@ -24,7 +25,7 @@ pub fn of_model(
     plan: &Plan,
 ) -> Result<Vec<String>> {
     let cuda = Cuda::new(Collector::new(properties), options)?;
-    cuda.driver().sources.take();
+    cuda.driver().take_sources();
     let zeros = |count: usize| vec![0.0; count];
     if case.trains() {
         let (inputs, targets) = (&zeros(plan.input().elements()), &zeros(plan.output().elements()));
@@ -34,18 +35,22 @@ pub fn of_model(
     } else {
         cuda.predictor(plan, &zeros(plan.parameters()))?;
     }
-    Ok(cuda.driver().sources.take())
+    Ok(cuda.driver().take_sources())
 }
 
 pub fn of_baselines(properties: &Properties) -> Result<Vec<String>> {
     let collector = Collector::new(properties);
     Baselines::new(&collector, &HostLibraries(&collector))?;
-    Ok(collector.sources.take())
+    Ok(collector.take_sources())
 }
 
 impl Collector {
     fn new(properties: &Properties) -> Self {
-        Self { properties: properties.clone(), sources: RefCell::default() }
+        Self { properties: properties.clone(), sources: Arc::default() }
+    }
+
+    fn take_sources(&self) -> Vec<String> {
+        std::mem::take(&mut self.sources.lock().unwrap())
     }
 }
 
@@ -59,7 +64,7 @@ impl Driver for Collector {
     }
 
     fn load(&self, source: &str) -> Result<Option<()>> {
-        self.sources.borrow_mut().push(source.to_owned());
+        self.sources.lock().unwrap().push(source.to_owned());
         Ok(Some(()))
     }
 

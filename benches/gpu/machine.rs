@@ -28,7 +28,7 @@ pub trait Machine: Driver + Sized {
     fn time(&self, work: Work<'_>) -> Result<f64>;
 
     /// Starts a copy between arrays of one length.
-    fn copy(&self, from: &DeviceArray<'_, Self>, to: &mut DeviceArray<'_, Self>) -> Result<()>;
+    fn copy(&self, from: &DeviceArray<Self>, to: &mut DeviceArray<Self>) -> Result<()>;
 }
 
 impl Machine for Emulator {
@@ -53,7 +53,7 @@ impl Machine for Emulator {
         work().map(|()| start.elapsed().as_secs_f64())
     }
 
-    fn copy(&self, from: &DeviceArray<'_, Self>, to: &mut DeviceArray<'_, Self>) -> Result<()> {
+    fn copy(&self, from: &DeviceArray<Self>, to: &mut DeviceArray<Self>) -> Result<()> {
         let mut values = vec![0.0; from.length()];
         from.download(&mut values).and_then(|()| to.upload(&values))
     }

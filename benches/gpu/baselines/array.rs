@@ -46,7 +46,7 @@ impl Element {
 pub struct Array<'a, D: Driver> {
     pub element: Element,
     driver: &'a D,
-    bytes: DeviceArray<'a, D, u8>,
+    bytes: DeviceArray<D, u8>,
 }
 
 impl<'a, D: Driver> Array<'a, D> {

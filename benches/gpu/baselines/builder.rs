@@ -131,7 +131,12 @@ impl<'a, D: Driver> Builder<'a, D> {
     }
 
     /// With at least so many threads.
-    pub fn launch(&mut self, kernel: Loaded<D::Function>, threads: usize, arguments: impl Any) {
+    pub fn launch(
+        &mut self,
+        kernel: Loaded<D::Function>,
+        threads: usize,
+        arguments: impl Any + Send,
+    ) {
         let (driver, launch) =
             (self.baselines.driver, kernel.on([threads.div_ceil(THREADS), 1], arguments));
         // SAFETY: the memory and the kernels outlive the chain, and `kernels.rs` mirrors the arguments.

@@ -8,7 +8,7 @@ use super::{Array, Element, Job};
 
 pub struct Operator<'a, D: Driver> {
     pub place: Place,
-    _indices: Vec<DeviceArray<'a, D, u32>>,
+    _indices: Vec<DeviceArray<D, u32>>,
     _values: Vec<Array<'a, D>>,
 }
 

@@ -36,7 +36,7 @@ pub struct Blas<'a> {
     api: &'static Cublas,
     gpu: &'a Gpu,
     handle: Owned<api::cublasContext>,
-    workspace: DeviceArray<'a, Gpu, u8>,
+    workspace: DeviceArray<Gpu, u8>,
 }
 
 impl<'a> Blas<'a> {

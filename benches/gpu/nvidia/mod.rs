@@ -61,7 +61,7 @@ impl Machine for Gpu {
         Gpu::time(self, work)
     }
 
-    fn copy(&self, from: &DeviceArray<'_, Self>, to: &mut DeviceArray<'_, Self>) -> Result<()> {
+    fn copy(&self, from: &DeviceArray<Self>, to: &mut DeviceArray<Self>) -> Result<()> {
         Gpu::copy(self, from, to)
     }
 }

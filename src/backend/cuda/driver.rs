@@ -23,13 +23,15 @@ pub struct Properties {
 }
 
 /// A GPU with one stream: operations take effect in the order of their calls.
-pub trait Driver {
+///
+/// A value is a cheap handle. Its clones share the GPU and the stream, from any thread.
+pub trait Driver: Clone + Send + Sync + 'static {
     /// Loaded code. It is unloaded when dropped.
-    type Module;
+    type Module: Send + Sync;
     /// A kernel in a module.
-    type Function: Copy;
+    type Function: Copy + Send + Sync;
     /// Launches that can be replayed with one call.
-    type Recording;
+    type Recording: Send;
 
     /// What the GPU has.
     fn properties(&self) -> &Properties;
@@ -102,17 +104,17 @@ pub struct Launch<Function> {
     /// The blocks along x and y.
     pub grid: [usize; 2],
     /// Every kernel has one parameter, which is a struct.
-    pub arguments: Box<dyn Any>,
+    pub arguments: Box<dyn Any + Send>,
 }
 
 impl<Function> Loaded<Function> {
     /// A launch of this kernel. `arguments` must be `repr(C)`.
-    pub fn on(self, grid: [usize; 2], arguments: impl Any) -> Launch<Function> {
+    pub fn on(self, grid: [usize; 2], arguments: impl Any + Send) -> Launch<Function> {
         Launch { kernel: self, grid, arguments: Box::new(arguments) }
     }
 
     /// A launch with a thread for each of `items`.
-    pub(super) fn over(self, items: usize, arguments: impl Any) -> Launch<Function> {
+    pub(super) fn over(self, items: usize, arguments: impl Any + Send) -> Launch<Function> {
         let blocks = items.div_ceil(self.threads);
         self.on([blocks, 1], arguments)
     }

@@ -7,19 +7,19 @@ use super::program::Work;
 use super::{Address, DeviceArray, Driver, Loaded, profiled};
 use crate::Result;
 
-pub(super) struct FusedKernel<'a, D: Driver> {
+pub(super) struct FusedKernel<D: Driver> {
     kernel: Loaded<D::Function>,
     samples: usize,
     /// The values in one block's partial gradient.
     gradient_size: usize,
-    supports: DeviceArray<'a, D, u32>,
-    partials: DeviceArray<'a, D>,
+    supports: DeviceArray<D, u32>,
+    partials: DeviceArray<D>,
     _module: D::Module,
 }
 
-impl<'a, D: Driver> FusedKernel<'a, D> {
+impl<D: Driver> FusedKernel<D> {
     /// Gives `None` if the driver cannot compile the source.
-    pub fn load(driver: &'a D, fused: &Fused, gradient_size: usize) -> Result<Option<Self>> {
+    pub fn load(driver: &D, fused: &Fused, gradient_size: usize) -> Result<Option<Self>> {
         let _range = profiled("load kernel");
         let Some(module) = driver.load(&fused.source)? else { return Ok(None) };
         Ok(Some(Self {

@@ -8,23 +8,23 @@ use super::driver::{Address, Driver};
 use crate::Result;
 
 /// An array on a device. It is freed when dropped.
-pub struct DeviceArray<'a, D: Driver, T = f32> {
-    driver: &'a D,
+pub struct DeviceArray<D: Driver, T = f32> {
+    driver: D,
     address: Address,
     length: usize,
     item: PhantomData<T>,
 }
 
-impl<'a, D: Driver, T: Pod> DeviceArray<'a, D, T> {
+impl<D: Driver, T: Pod> DeviceArray<D, T> {
     /// An array of arbitrary values. `what` it is for goes into the error if memory runs out.
-    pub fn new(driver: &'a D, what: &str, length: usize) -> Result<Self> {
+    pub fn new(driver: &D, what: &str, length: usize) -> Result<Self> {
         let bytes = length.saturating_mul(size_of::<T>());
         let address = if bytes == 0 { 0 } else { driver.allocate(what, bytes)? };
-        Ok(Self { driver, address, length, item: PhantomData })
+        Ok(Self { driver: driver.clone(), address, length, item: PhantomData })
     }
 
     /// A copy of `values`.
-    pub fn copy_of(driver: &'a D, what: &str, values: &[T]) -> Result<Self> {
+    pub fn copy_of(driver: &D, what: &str, values: &[T]) -> Result<Self> {
         let mut array = Self::new(driver, what, values.len())?;
         array.upload(values)?;
         Ok(array)
@@ -65,18 +65,18 @@ impl<'a, D: Driver, T: Pod> DeviceArray<'a, D, T> {
     pub(super) fn reserve(&mut self, what: &str, length: usize) -> Result<()> {
         if length > self.length {
             // The old memory goes first, in case there is no room for both.
-            *self = Self::empty(self.driver);
-            *self = Self::new(self.driver, what, length)?;
+            *self = Self::empty(&self.driver);
+            *self = Self::new(&self.driver, what, length)?;
         }
         Ok(())
     }
 
-    pub(super) fn empty(driver: &'a D) -> Self {
-        Self { driver, address: 0, length: 0, item: PhantomData }
+    pub(super) fn empty(driver: &D) -> Self {
+        Self { driver: driver.clone(), address: 0, length: 0, item: PhantomData }
     }
 }
 
-impl<D: Driver, T> Drop for DeviceArray<'_, D, T> {
+impl<D: Driver, T> Drop for DeviceArray<D, T> {
     fn drop(&mut self) {
         if self.address != 0 {
             // SAFETY: this array alone owns the allocation.

@@ -21,6 +21,7 @@ mod spmm;
 mod trainer;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 pub use driver::{Address, Driver, Launch, Loaded, Properties};
 #[cfg(feature = "cuda")]
@@ -76,24 +77,30 @@ impl Default for Options {
     }
 }
 
-/// A GPU with the library of kernels loaded.
+/// A GPU with the library of kernels loaded. Clones share both, and have options of their own.
+#[derive(Clone)]
 pub struct Cuda<D: Driver> {
     /// The settings of the predictors and trainers that are made from now on.
     pub options: Options,
-    kernels: HashMap<Kernel, Loaded<D::Function>>,
     /// Dropped before the driver, as it must be.
-    _library: D::Module,
+    library: Arc<Library<D>>,
     driver: D,
+}
+
+/// The kernels that the build compiled for every plan.
+struct Library<D: Driver> {
+    kernels: HashMap<Kernel, Loaded<D::Function>>,
+    _module: D::Module,
 }
 
 impl<D: Driver> Cuda<D> {
     /// Loads the library.
     pub fn new(driver: D, options: Options) -> Result<Self> {
         let missing = || Error::Device("this build lacks its library of kernels".to_owned());
-        let library = driver.load(&library::source())?.ok_or_else(missing)?;
-        let find = |kernel: Kernel| Ok((kernel, driver.function(&library, &kernel.entry())?));
+        let module = driver.load(&library::source())?.ok_or_else(missing)?;
+        let find = |kernel: Kernel| Ok((kernel, driver.function(&module, &kernel.entry())?));
         let kernels = Kernel::all().map(find).collect::<Result<_>>()?;
-        Ok(Self { options, kernels, _library: library, driver })
+        Ok(Self { options, library: Arc::new(Library { kernels, _module: module }), driver })
     }
 
     /// The driver, for making a [`DeviceArray`] or sharing its stream.
@@ -102,7 +109,7 @@ impl<D: Driver> Cuda<D> {
     }
 
     /// Moves a sparse matrix to the device.
-    pub fn matrix(&self, matrix: &Csr) -> Result<DeviceMatrix<'_, D>> {
+    pub fn matrix(&self, matrix: &Csr) -> Result<DeviceMatrix<D>> {
         DeviceMatrix::new(self, matrix)
     }
 
@@ -116,7 +123,7 @@ impl<D: Driver> Cuda<D> {
     }
 
     fn kernel(&self, kernel: Kernel) -> Loaded<D::Function> {
-        self.kernels[&kernel]
+        self.library.kernels[&kernel]
     }
 
     /// How many samples of `values` each go into the workspace.

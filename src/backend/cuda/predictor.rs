@@ -12,10 +12,10 @@ use crate::{Error, Plan, Result};
 pub struct CudaPredictor<'a, D: Driver> {
     cuda: &'a Cuda<D>,
     plan: &'a Plan,
-    program: Program<'a, D>,
+    program: Program<D>,
     /// Copies of the host's arrays, kept from one call to the next.
-    inputs: DeviceArray<'a, D>,
-    outputs: DeviceArray<'a, D>,
+    inputs: DeviceArray<D>,
+    outputs: DeviceArray<D>,
 }
 
 impl<'a, D: Driver> CudaPredictor<'a, D> {
@@ -31,8 +31,8 @@ impl<'a, D: Driver> CudaPredictor<'a, D> {
     pub fn predict_resident(
         &mut self,
         samples: usize,
-        inputs: &DeviceArray<'_, D>,
-        outputs: &mut DeviceArray<'_, D>,
+        inputs: &DeviceArray<D>,
+        outputs: &mut DeviceArray<D>,
     ) -> Result<()> {
         let most = (inputs.length() / self.plan.input().elements())
             .min(outputs.length() / self.plan.output().elements())

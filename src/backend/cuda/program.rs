@@ -27,19 +27,19 @@ pub(super) struct Work<D: Driver> {
     pub gradient: Partials,
 }
 
-pub(super) struct Program<'a, D: Driver> {
+pub(super) struct Program<D: Driver> {
     pub packing: Packing,
-    pub weights: DeviceArray<'a, D>,
-    kernels: Kernels<'a, D>,
+    pub weights: DeviceArray<D>,
+    kernels: Kernels<D>,
 }
 
-enum Kernels<'a, D: Driver> {
-    Fused(FusedKernel<'a, D>),
-    OpByOp(Box<OpByOp<'a, D>>),
+enum Kernels<D: Driver> {
+    Fused(FusedKernel<D>),
+    OpByOp(Box<OpByOp<D>>),
 }
 
-impl<'a, D: Driver> Program<'a, D> {
-    pub fn new(cuda: &'a Cuda<D>, plan: &'a Plan, pass: Pass, parameters: &[f32]) -> Result<Self> {
+impl<D: Driver> Program<D> {
+    pub fn new(cuda: &Cuda<D>, plan: &Plan, pass: Pass, parameters: &[f32]) -> Result<Self> {
         let packing = Packing::new(plan, QUAD);
         let weights = DeviceArray::copy_of(cuda.driver(), "the model", &packing.pack(parameters))?;
         let gradient_size = if pass == Pass::Training { packing.trainable() + QUAD } else { 0 };
@@ -55,11 +55,11 @@ impl<'a, D: Driver> Program<'a, D> {
 
     /// The inner error is a reason to go op by op.
     fn fuse(
-        cuda: &'a Cuda<D>,
+        cuda: &Cuda<D>,
         plan: &Plan,
         pass: Pass,
         gradient_size: usize,
-    ) -> Result<std::result::Result<FusedKernel<'a, D>, String>> {
+    ) -> Result<std::result::Result<FusedKernel<D>, String>> {
         let (options, properties) = (cuda.options, cuda.driver().properties());
         if matches!(options.path, Path::OpByOp | Path::Precompiled) {
             return Ok(Err("it was not asked for".to_owned()));

@@ -1,6 +1,6 @@
 //! The batched sparse product on its own.
 
-use std::cell::RefCell;
+use std::sync::{Mutex, PoisonError};
 
 use monograph_codegen::library::Kernel;
 use monograph_codegen::supports::{Layout, Supports};
@@ -13,26 +13,26 @@ use crate::{Csr, Error, Result};
 const MAX_CHANNELS: usize = 1 << 30;
 
 /// A sparse matrix on a device.
-pub struct DeviceMatrix<'a, D: Driver> {
-    cuda: &'a Cuda<D>,
+pub struct DeviceMatrix<D: Driver> {
+    cuda: Cuda<D>,
     rows: usize,
     columns: usize,
     layout: Layout,
-    words: DeviceArray<'a, D, u32>,
-    /// The sums of the hubs' segments.
-    segments: RefCell<DeviceArray<'a, D>>,
+    words: DeviceArray<D, u32>,
+    /// The sums of the hubs' segments. The lock keeps two threads' launches from interleaving.
+    segments: Mutex<DeviceArray<D>>,
 }
 
-impl<'a, D: Driver> DeviceMatrix<'a, D> {
-    pub(super) fn new(cuda: &'a Cuda<D>, matrix: &Csr) -> Result<Self> {
+impl<D: Driver> DeviceMatrix<D> {
+    pub(super) fn new(cuda: &Cuda<D>, matrix: &Csr) -> Result<Self> {
         let Supports { words, mut layouts } = Supports::wide(std::slice::from_ref(matrix));
         Ok(Self {
-            cuda,
+            cuda: cuda.clone(),
             rows: matrix.rows(),
             columns: matrix.columns(),
             layout: layouts.remove(0),
             words: DeviceArray::copy_of(cuda.driver(), "the matrix", &words)?,
-            segments: RefCell::new(DeviceArray::empty(cuda.driver())),
+            segments: Mutex::new(DeviceArray::empty(cuda.driver())),
         })
     }
 
@@ -43,8 +43,8 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
         &self,
         samples: usize,
         channels: usize,
-        input: &DeviceArray<'_, D>,
-        output: &mut DeviceArray<'_, D>,
+        input: &DeviceArray<D>,
+        output: &mut DeviceArray<D>,
     ) -> Result<()> {
         let values = |rows: usize| rows.saturating_mul(channels).saturating_mul(samples);
         if values(self.columns) > input.length() || values(self.rows) > output.length() {
@@ -56,7 +56,7 @@ impl<'a, D: Driver> DeviceMatrix<'a, D> {
         if channels >= MAX_CHANNELS {
             return Err(Error::Invalid(format!("a GPU takes fewer than {MAX_CHANNELS} channels")));
         }
-        let mut segments = self.segments.borrow_mut();
+        let mut segments = self.segments.lock().unwrap_or_else(PoisonError::into_inner);
         segments.reserve("the workspace", values(self.layout.segment_rows()))?;
         let (lanes, group) = Kernel::spmm_shape(channels, samples);
         let kernel = self.cuda.kernel(Kernel::Spmm { lanes, samples: group });

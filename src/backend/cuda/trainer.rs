@@ -13,21 +13,21 @@ pub(super) struct CudaTrainer<'a, D: Driver> {
     cuda: &'a Cuda<D>,
     /// A step on a full batch. It is dropped before the memory and the code that it refers to.
     full_step: Option<D::Recording>,
-    program: Program<'a, D>,
+    program: Program<D>,
     samples: usize,
     batch_size: usize,
     optimizer: Optimizer,
     is_loss_scaled: bool,
     loss_scale: LossScale,
-    inputs: DeviceArray<'a, D>,
-    targets: DeviceArray<'a, D>,
-    row_weights: DeviceArray<'a, D>,
-    first_moment: DeviceArray<'a, D>,
-    second_moment: DeviceArray<'a, D>,
-    cursor: DeviceArray<'a, D, Cursor>,
-    order: DeviceArray<'a, D, u32>,
-    steps: DeviceArray<'a, D, arguments::Step>,
-    losses: DeviceArray<'a, D>,
+    inputs: DeviceArray<D>,
+    targets: DeviceArray<D>,
+    row_weights: DeviceArray<D>,
+    first_moment: DeviceArray<D>,
+    second_moment: DeviceArray<D>,
+    cursor: DeviceArray<D, Cursor>,
+    order: DeviceArray<D, u32>,
+    steps: DeviceArray<D, arguments::Step>,
+    losses: DeviceArray<D>,
 }
 
 impl<'a, D: Driver> CudaTrainer<'a, D> {
@@ -154,7 +154,7 @@ impl<D: Driver> Trainer for CudaTrainer<'_, D> {
 
     fn state(&self) -> Result<State> {
         let packing = &self.program.packing;
-        let read = |array: &DeviceArray<'_, D>| {
+        let read = |array: &DeviceArray<D>| {
             let mut packed = vec![0.0; packing.trainable()];
             array.download(&mut packed).map(|()| packing.unpack(&packed))
         };

@@ -11,9 +11,10 @@ mod banks;
 mod block;
 mod compile;
 mod memory;
+mod shared;
 mod traffic;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 pub use banks::Wavefronts;
 use corosensei::stack::DefaultStack;
@@ -24,6 +25,7 @@ use monograph::{Error, Result};
 
 use self::block::{Grid, Start};
 use self::memory::Memory;
+use self::shared::Shared;
 pub use self::traffic::Traffic;
 
 /// Few, so that persistent kernels loop even over small batches.
@@ -42,6 +44,8 @@ impl Order {
     }
 }
 
+/// Clones share their memory and their counts. Set the other fields before making one.
+#[derive(Clone)]
 pub struct Emulator {
     pub properties: Properties,
     /// Changes each source before it is compiled, to plant a fault.
@@ -49,14 +53,14 @@ pub struct Emulator {
     /// The bytes of global memory.
     pub capacity: usize,
     /// Set this to count shared memory's traffic.
-    pub wavefronts: RefCell<Option<Wavefronts>>,
+    pub wavefronts: Shared<Option<Wavefronts>>,
     /// Set this to count global memory's.
-    pub traffic: RefCell<Option<Traffic>>,
+    pub traffic: Shared<Option<Traffic>>,
     /// How often the host has copied, freed or allocated, all of which wait for a real device.
-    pub waits: Cell<usize>,
+    pub waits: Shared<usize>,
     order: Order,
-    memory: RefCell<Memory>,
-    stacks: RefCell<Vec<DefaultStack>>,
+    memory: Shared<Memory>,
+    stacks: Shared<Vec<DefaultStack>>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,12 +80,12 @@ impl Emulator {
             },
             edit: str::to_owned,
             capacity: usize::MAX,
-            wavefronts: RefCell::default(),
-            traffic: RefCell::default(),
-            waits: Cell::default(),
+            wavefronts: Shared::default(),
+            traffic: Shared::default(),
+            waits: Shared::default(),
             order,
-            memory: RefCell::default(),
-            stacks: RefCell::default(),
+            memory: Shared::default(),
+            stacks: Shared::default(),
         }
     }
 
@@ -102,13 +106,15 @@ impl Emulator {
     }
 
     fn wait(&self) {
-        self.waits.set(self.waits.get() + 1);
+        *self.waits.lock() += 1;
     }
 
-    fn host_pointer(&self, address: Address, bytes: usize) -> *mut u8 {
+    /// Calls `copy` with a checked pointer, while no launch runs.
+    fn with_pointer(&self, address: Address, bytes: usize, copy: impl FnOnce(*mut u8)) {
         self.wait();
-        assert!(self.memory.borrow().holds(address as usize, bytes), "a copy is out of bounds");
-        address as *mut u8
+        let memory = self.memory.lock();
+        assert!(memory.holds(address as usize, bytes), "a copy is out of bounds");
+        copy(address as *mut u8);
     }
 }
 
@@ -147,7 +153,7 @@ impl Driver for Emulator {
     fn allocate(&self, what: &str, bytes: usize) -> Result<Address> {
         assert_ne!(bytes, 0, "CUDA refuses an empty allocation");
         self.wait();
-        let mut memory = self.memory.borrow_mut();
+        let mut memory = self.memory.lock();
         let (needed, available) = (bytes as u64, (self.capacity - memory.used()) as u64);
         if needed > available {
             return Err(Error::OutOfMemory { what: what.to_owned(), needed, available });
@@ -157,43 +163,46 @@ impl Driver for Emulator {
 
     unsafe fn free(&self, address: Address) {
         self.wait();
-        self.memory.borrow_mut().free(address as usize);
+        self.memory.lock().free(address as usize);
     }
 
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: the pointer is checked.
-        unsafe { self.host_pointer(to, from.len()).copy_from(from.as_ptr(), from.len()) };
+        self.with_pointer(to, from.len(), |to| unsafe { to.copy_from(from.as_ptr(), from.len()) });
         Ok(())
     }
 
     unsafe fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
         // SAFETY: the pointer is checked.
-        unsafe { self.host_pointer(from, to.len()).copy_to(to.as_mut_ptr(), to.len()) };
+        self.with_pointer(from, to.len(), |at| unsafe { at.copy_to(to.as_mut_ptr(), to.len()) });
         Ok(())
     }
 
     unsafe fn launch(&self, launch: &Launch<Function>) -> Result<()> {
         self.check_launch(launch).map_err(Error::Device)?;
+        // Holding the memory keeps other threads' work behind this launch, as a stream would.
+        let (memory, mut traffic) = (self.memory.lock(), self.traffic.lock());
+        traffic.iter_mut().for_each(Traffic::start_launch);
+        let counted = RefCell::new(traffic.take());
         let grid = Grid {
             start: launch.kernel.function.start,
             arguments: launch.raw_arguments().0,
             blocks: launch.grid,
             threads: launch.kernel.threads,
             shared_bytes: launch.kernel.shared_bytes,
-            memory: &self.memory.borrow(),
+            memory: &memory,
             order: self.order,
-            traffic: &self.traffic,
+            traffic: &counted,
         };
-        self.traffic.borrow_mut().iter_mut().for_each(Traffic::start_launch);
-        let (mut stacks, mut wavefronts) = (self.stacks.borrow_mut(), self.wavefronts.borrow_mut());
+        let (mut stacks, mut wavefronts) = (self.stacks.lock(), self.wavefronts.lock());
         let [across, down] = launch.grid;
-        for index in self.order.through(across * down) {
+        let result = self.order.through(across * down).try_for_each(|index| {
             let block = [index % across, index / across];
             // SAFETY: the caller vouches for the module, and the arguments' size is checked.
             unsafe { grid.run_block(block, &mut stacks, wavefronts.as_mut()) }
-                .map_err(Error::Device)?;
-        }
-        Ok(())
+        });
+        *traffic = counted.into_inner();
+        result.map_err(Error::Device)
     }
 
     unsafe fn record(&self, launches: Vec<Launch<Function>>) -> Result<Self::Recording> {

@@ -13,20 +13,20 @@ use crate::memory::ensure_available;
 use crate::{Error, Result};
 
 pub(super) struct CudaRunner<'a, D: Driver, T> {
-    driver: &'a D,
+    driver: D,
     job: BlockJob<'a>,
     swaps: Vec<[usize; 2]>,
     /// Dropped before the module and the memory that it refers to. No graphs mean nothing to run.
     recording: Option<D::Recording>,
     /// In the order of the device's table.
-    slots: Vec<DeviceArray<'a, D, T>>,
-    _tables: Tables<'a, D, T>,
+    slots: Vec<DeviceArray<D, T>>,
+    _tables: Tables<D, T>,
     _module: D::Module,
 }
 
 impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
     /// `scalar` is the name of `T` in CUDA.
-    pub fn new(driver: &'a D, job: BlockJob<'a>, scalar: &str) -> Result<Self> {
+    pub fn new(driver: &D, job: BlockJob<'a>, scalar: &str) -> Result<Self> {
         check_batch(job.samples)?;
         let program = job.compile()?;
         let kernels = BlockKernels::new(&program, scalar, tables::has_hubs(job.topology));
@@ -48,6 +48,7 @@ impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
         // slots have the lengths of their shapes, and a topology's senders lie among its vertices.
         let recording = (!launches.is_empty()).then(|| unsafe { driver.record(launches) });
         let (recording, swaps) = (recording.transpose()?, program.swaps);
+        let driver = driver.clone();
         Ok(Self { driver, job, swaps, recording, slots, _tables: tables, _module: module })
     }
 }

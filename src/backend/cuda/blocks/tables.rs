@@ -39,28 +39,28 @@ fn lanes(topology: &Topology, samples: usize) -> usize {
     samples.min(MOST_LANES).next_power_of_two().min(THREADS / sharers).max(1)
 }
 
-pub(super) struct Tables<'a, D: Driver, T> {
+pub(super) struct Tables<D: Driver, T> {
     lanes: Lanes,
-    offsets: DeviceArray<'a, D, u32>,
-    senders: DeviceArray<'a, D, u32>,
+    offsets: DeviceArray<D, u32>,
+    senders: DeviceArray<D, u32>,
     /// The tiles of vertices, then an empty tile for each graph.
-    tiles: DeviceArray<'a, D, Tile>,
-    first_tiles: DeviceArray<'a, D, u32>,
+    tiles: DeviceArray<D, Tile>,
+    first_tiles: DeviceArray<D, u32>,
     /// The vertices of each graph, then the edges of each.
-    counts: DeviceArray<'a, D, u32>,
-    slots: DeviceArray<'a, D, Address>,
+    counts: DeviceArray<D, u32>,
+    slots: DeviceArray<D, Address>,
     /// The bindings of every pass, then the swaps.
-    bindings: DeviceArray<'a, D, u32>,
-    partials: DeviceArray<'a, D, T>,
+    bindings: DeviceArray<D, u32>,
+    partials: DeviceArray<D, T>,
 }
 
-impl<'a, D: Driver, T: Real> Tables<'a, D, T> {
+impl<D: Driver, T: Real> Tables<D, T> {
     pub fn new(
-        driver: &'a D,
+        driver: &D,
         job: &BlockJob<'_>,
         program: &Program,
         kernels: &BlockKernels,
-        slots: &[DeviceArray<'a, D, T>],
+        slots: &[DeviceArray<D, T>],
     ) -> Result<Self> {
         let (topology, lanes) = (job.topology, lanes(job.topology, job.samples));
         let (graphs, height) =

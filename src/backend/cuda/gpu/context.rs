@@ -2,12 +2,14 @@
 
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use cust::device::Device;
 use cust::stream::{Stream, StreamFlags};
 
-use super::libcuda::{CUcontext, CUresult, CUstream, Code, Libcuda, check, explain, failed};
+use super::libcuda::{
+    CUcontext, CUgraphExec_st, CUmod_st, CUresult, CUstream, Code, Libcuda, check, explain, failed,
+};
 use crate::Result;
 
 pub(super) struct Context {
@@ -18,8 +20,13 @@ pub(super) struct Context {
     handle: CUcontext,
 }
 
+// SAFETY: the driver API takes a context and its streams from any thread, and from several at once.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
 impl Context {
-    pub fn new(api: &'static Libcuda, device: Device) -> Result<Rc<Self>> {
+    pub fn new(api: &'static Libcuda, device: Device) -> Result<Arc<Self>> {
         const DOING: &str = "creating a context";
         let mut handle = ptr::null_mut();
         // SAFETY: the first call writes only the handle, which is live until it is released.
@@ -30,7 +37,7 @@ impl Context {
                 .and_then(|()| explain(DOING, Stream::new(StreamFlags::DEFAULT, None)))
                 .inspect_err(|_| _ = api.cuDevicePrimaryCtxRelease_v2(device.as_raw()))?
         };
-        Ok(Rc::new(Self { api, device, stream: ManuallyDrop::new(stream), handle }))
+        Ok(Arc::new(Self { api, device, stream: ManuallyDrop::new(stream), handle }))
     }
 
     /// Makes a call with this context current. Other code on the thread may have chosen another
@@ -73,14 +80,21 @@ impl Drop for Context {
 pub struct Object<T> {
     pub(super) handle: *mut T,
     destroy: unsafe extern "C" fn(*mut T) -> CUresult,
-    context: Rc<Context>,
+    context: Arc<Context>,
 }
+
+// SAFETY: a module belongs to its context and not to a thread, and the driver locks it.
+unsafe impl Send for Object<CUmod_st> {}
+// SAFETY: as above.
+unsafe impl Sync for Object<CUmod_st> {}
+// SAFETY: any thread may use a graph. It is not `Sync`, because the driver does not lock graphs.
+unsafe impl Send for Object<CUgraphExec_st> {}
 
 impl<T> Object<T> {
     /// # Safety
     /// Where `create` succeeds, it writes a new handle of the kind that `destroy` takes.
     pub(super) unsafe fn new(
-        context: &Rc<Context>,
+        context: &Arc<Context>,
         destroy: unsafe extern "C" fn(*mut T) -> CUresult,
         create: impl FnOnce(&Libcuda, &mut *mut T) -> CUresult,
     ) -> std::result::Result<Self, Code> {

@@ -4,10 +4,10 @@ use std::ptr;
 
 use super::context::Object;
 use super::libcuda::{
-    CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUgraph_st,
-    CUgraphExec_st, CUgraphNode, failed,
+    CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_KERNEL_NODE_PARAMS, CUgraph_st, CUgraphExec_st,
+    CUgraphNode, failed,
 };
-use super::{Gpu, dimensions};
+use super::{Function, Gpu, dimensions};
 use crate::Result;
 use crate::backend::cuda::Launch;
 
@@ -40,7 +40,7 @@ impl Gpu {
     ///
     /// # Safety
     /// Each launch's module is loaded, and its arguments have the size of its kernel's parameter.
-    pub(super) unsafe fn chain(&self, launches: &[Launch<CUfunction>]) -> Result<Graph> {
+    pub(super) unsafe fn chain(&self, launches: &[Launch<Function>]) -> Result<Graph> {
         let context = &self.context;
         // SAFETY: the call makes a graph.
         let nodes = unsafe {
@@ -52,7 +52,7 @@ impl Gpu {
             let [x, y, threads, shared_bytes] = dimensions(launch);
             let mut parameters = [launch.raw_arguments().0.cast_mut()];
             let kernel = CUDA_KERNEL_NODE_PARAMS {
-                func: launch.kernel.function,
+                func: launch.kernel.function.0,
                 gridDimX: x,
                 gridDimY: y,
                 gridDimZ: 1,

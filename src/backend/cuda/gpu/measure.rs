@@ -42,7 +42,7 @@ impl Gpu {
     }
 
     /// Starts a copy between arrays of one length, and does not wait.
-    pub fn copy(&self, from: &DeviceArray<'_, Self>, to: &mut DeviceArray<'_, Self>) -> Result<()> {
+    pub fn copy(&self, from: &DeviceArray<Self>, to: &mut DeviceArray<Self>) -> Result<()> {
         assert_eq!(from.length(), to.length(), "the arrays differ in length");
         let (from, to, bytes) = (from.address(0), to.address(0), from.length() * size_of::<f32>());
         // SAFETY: both arrays have these bytes.

@@ -9,7 +9,7 @@ mod nvrtc;
 
 use std::ffi::{CString, c_int};
 use std::ptr;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use cust::device::{Device, DeviceAttribute};
 use cust::stream::Stream;
@@ -37,13 +37,23 @@ const NO_CODE_FOR_THIS_GPU: [CUresult; 4] = [
 ];
 
 /// A GPU, in its primary context. Each call makes that context current on its thread.
+#[derive(Clone)]
 pub struct Gpu {
     /// Bounds the blocks of a persistent kernel, so that a small test takes each through many tiles.
     pub most_blocks: usize,
-    properties: Properties,
-    compiler: Option<Compiler>,
-    context: Rc<Context>,
+    properties: Arc<Properties>,
+    compiler: Option<Arc<Compiler>>,
+    context: Arc<Context>,
 }
+
+/// A kernel in a loaded module.
+#[derive(Clone, Copy)]
+pub struct Function(CUfunction);
+
+// SAFETY: the handle is only ever given to the driver, which takes it from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
 
 impl Gpu {
     /// Opens the first GPU that `CUDA_VISIBLE_DEVICES` leaves and that is neither too old nor
@@ -78,8 +88,8 @@ impl Gpu {
         let missing_compiler = compiler.as_ref().err().map(Error::to_string);
         Ok(Self {
             most_blocks: usize::MAX,
-            properties: Properties { name, target, multiprocessors, missing_compiler },
-            compiler: compiler.ok(),
+            properties: Arc::new(Properties { name, target, multiprocessors, missing_compiler }),
+            compiler: compiler.ok().map(Arc::new),
             context,
         })
     }
@@ -110,7 +120,7 @@ impl Gpu {
 
 impl Driver for Gpu {
     type Module = Object<CUmod_st>;
-    type Function = CUfunction;
+    type Function = Function;
     type Recording = Graph;
 
     fn properties(&self) -> &Properties {
@@ -136,7 +146,7 @@ impl Driver for Gpu {
         module.map(Some).map_err(failed("loading kernels"))
     }
 
-    fn function(&self, module: &Self::Module, entry: &Entry) -> Result<Loaded<CUfunction>> {
+    fn function(&self, module: &Self::Module, entry: &Entry) -> Result<Loaded<Function>> {
         let &Entry { threads, shared_bytes, .. } = entry;
         let (name, mut function, mut blocks) = (c_string(&entry.name), ptr::null_mut(), 0);
         let (api, limit) =
@@ -154,7 +164,7 @@ impl Driver for Gpu {
         prepare().map_err(failed(&format!("preparing the kernel {}", entry.name)))?;
         let resident_blocks =
             (blocks.max(1) as usize * self.properties.multiprocessors).min(self.most_blocks.max(1));
-        Ok(Loaded { function, threads, shared_bytes, resident_blocks })
+        Ok(Loaded { function: Function(function), threads, shared_bytes, resident_blocks })
     }
 
     fn allocate(&self, what: &str, bytes: usize) -> Result<Address> {
@@ -193,8 +203,8 @@ impl Driver for Gpu {
         self.synchronize().and(started.map_err(failed("copying from the GPU")))
     }
 
-    unsafe fn launch(&self, launch: &Launch<CUfunction>) -> Result<()> {
-        let (function, [x, y, threads, shared]) = (launch.kernel.function, dimensions(launch));
+    unsafe fn launch(&self, launch: &Launch<Function>) -> Result<()> {
+        let (function, [x, y, threads, shared]) = (launch.kernel.function.0, dimensions(launch));
         let mut parameters = [launch.raw_arguments().0.cast_mut()];
         let (parameters, extra) = (parameters.as_mut_ptr(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the arguments before it returns.
@@ -204,7 +214,7 @@ impl Driver for Gpu {
         started.map_err(failed("launching a kernel"))
     }
 
-    unsafe fn record(&self, launches: Vec<Launch<CUfunction>>) -> Result<Graph> {
+    unsafe fn record(&self, launches: Vec<Launch<Function>>) -> Result<Graph> {
         // SAFETY: the caller's promise.
         unsafe { self.chain(&launches) }
     }
@@ -218,7 +228,7 @@ impl Driver for Gpu {
 
 /// The grid's sides, the threads and the shared bytes. One that is too large saturates, so that
 /// the driver refuses it; cut short, it would run a part of the grid.
-fn dimensions(launch: &Launch<CUfunction>) -> [u32; 4] {
+fn dimensions(launch: &Launch<Function>) -> [u32; 4] {
     let ([x, y], kernel) = (launch.grid, launch.kernel);
     [x, y, kernel.threads, kernel.shared_bytes].map(|size| size.try_into().unwrap_or(u32::MAX))
 }

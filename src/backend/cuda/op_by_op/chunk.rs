@@ -148,7 +148,7 @@ impl<D: Driver> Chunk<'_, D> {
     fn map(
         &self,
         kernel: Loaded<D::Function>,
-        source: impl Any,
+        source: impl Any + Send,
         output: Output,
     ) -> Launch<D::Function> {
         let Matrix { rows, stride, .. } = output.matrix;

@@ -21,8 +21,8 @@ use crate::{Plan, Result};
 /// The floats in a cache line, at which each buffer starts.
 const LINE: usize = 32;
 
-pub(super) struct OpByOp<'a, D: Driver> {
-    cuda: &'a Cuda<D>,
+pub(super) struct OpByOp<D: Driver> {
+    cuda: Cuda<D>,
     staged: Staged,
     /// One for each stage.
     kernels: Vec<Loaded<D::Function>>,
@@ -32,17 +32,17 @@ pub(super) struct OpByOp<'a, D: Driver> {
     /// The samples that the placement has room for.
     capacity: usize,
     placement: Placement,
-    activations: DeviceArray<'a, D>,
+    activations: DeviceArray<D>,
     /// The sums of hubs' segments, and the partial gradients, of one stage.
-    segments: DeviceArray<'a, D>,
-    scratch: DeviceArray<'a, D>,
-    gradient: DeviceArray<'a, D>,
-    words: DeviceArray<'a, D, u32>,
+    segments: DeviceArray<D>,
+    scratch: DeviceArray<D>,
+    gradient: DeviceArray<D>,
+    words: DeviceArray<D, u32>,
     _module: Option<D::Module>,
 }
 
-impl<'a, D: Driver> OpByOp<'a, D> {
-    pub fn new(cuda: &'a Cuda<D>, plan: &Plan, pass: Pass, gradient_size: usize) -> Result<Self> {
+impl<D: Driver> OpByOp<D> {
+    pub fn new(cuda: &Cuda<D>, plan: &Plan, pass: Pass, gradient_size: usize) -> Result<Self> {
         let driver = cuda.driver();
         let specialise = cuda.options.path != Path::Precompiled
             && driver.properties().missing_compiler.is_none();
@@ -60,7 +60,7 @@ impl<'a, D: Driver> OpByOp<'a, D> {
         let (placement, words) =
             (staged.place(|values| values), std::mem::take(&mut staged.supports.words));
         Ok(Self {
-            cuda,
+            cuda: cuda.clone(),
             kernels: staged
                 .stages
                 .iter()
@@ -98,7 +98,7 @@ impl<'a, D: Driver> OpByOp<'a, D> {
             };
             let batch = Batch { first: first as i32, ..batch };
             let chunk = Chunk {
-                cuda: self.cuda,
+                cuda: &self.cuda,
                 memory,
                 batch,
                 gradient,
