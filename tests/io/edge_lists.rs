@@ -274,3 +274,26 @@ fn a_periodic_neighbour_list_counts_every_image() {
         }
     }
 }
+
+#[test]
+fn bonds_to_own_images_are_no_fields_in_any_form_of_list() {
+    // A cell of two sites, each of which is joined to the other and to itself on both sides.
+    let edge_index = npy("|u1", false, &[2, 8], &[0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1]);
+    let full = "0,0\n0,0\n0,1\n0,1\n1,0\n1,0\n1,1\n1,1\n";
+    let half = "i,j,S0,S1\n0,0,0,1\n0,1,0,0\n0,1,-1,0\n1,1,0,1\n";
+    for (content, edges) in [
+        (edge_index, None),
+        (format!("row,col\n{full}").into(), None),
+        (full.into(), Some(Edges::Directed)),
+        (half.into(), Some(Edges::Summed)),
+    ] {
+        let graph = read_with(content, GraphOptions { edges, ..GraphOptions::default() }).unwrap();
+        assert_eq!(Hamiltonian::new(&graph, Sign::Minus).unwrap().energy(&[-1.0; 2]), -4.0);
+    }
+}
+
+#[test]
+fn images_may_add_up_in_any_order() {
+    let graph = read("0 1 0.1\n0 1 0.2\n0 1 0.3\n1 0 0.3\n1 0 0.2\n1 0 0.1\n").unwrap();
+    assert!(graph.adjacency().is_symmetric() && (graph.adjacency().at(0, 1) - 0.6).abs() < 1e-15);
+}

@@ -53,6 +53,21 @@ impl<I: Iterator<Item = Entry>> Iterator for Mirrored<I> {
     }
 }
 
+/// The matrix made exactly symmetric, if it is so up to rounding. A bond's two directions differ by
+/// that where its images were summed in another order.
+pub(super) fn symmetric(matrix: Csr) -> Parsed<Option<Csr>> {
+    const ROUNDING: f64 = 1e-6;
+    if matrix.is_symmetric() {
+        return Ok(Some(matrix));
+    }
+    let agrees = |(i, j, value): Entry| (value - matrix.at(j, i)).abs() <= ROUNDING * value.abs();
+    if !matrix.entries().all(agrees) {
+        return Ok(None);
+    }
+    let means = matrix.entries().map(|(i, j, value)| (i, j, value.midpoint(matrix.at(j, i))));
+    assemble([matrix.rows(); 2], matrix.nonzeros(), means, None).map(Some)
+}
+
 /// Drops the zeros of a matrix, whose repeated entries must have had a finite sum.
 pub(super) fn without_zeros(matrix: Csr) -> Parsed<Csr> {
     let values = || matrix.values().iter();

@@ -7,7 +7,7 @@ use monograph_plan::graph::Entry;
 use super::count_line::Count;
 use super::edge_columns::{EdgeColumns, has_known_names};
 use super::edges::{Convention, EdgeList};
-use super::{GraphOptions, names};
+use super::{Edges, GraphOptions, names};
 use crate::io::cells::Separator;
 use crate::io::table::{Table, is_value};
 use crate::io::text::{self, as_index, excerpt, whole_number};
@@ -57,7 +57,7 @@ pub(super) fn read(
         columns.kind.map_or(Ok(Default::default()), |it| read_types(&table, it, body))?;
 
     let mut convention = match columns.convention {
-        _ if !columns.shifts.is_empty() && options.edges.is_none() => {
+        _ if !columns.shifts.is_empty() && matches!(options.edges, None | Some(Edges::Summed)) => {
             Convention::Images { is_full: is_full(&table, &columns, body)? }
         }
         Convention::Bonds | Convention::Arrows if is_matrix => Convention::Matrix,
@@ -161,7 +161,8 @@ fn is_full(table: &Table, columns: &EdgeColumns, body: &str) -> Parsed<bool> {
         0 => Ok(false),
         all if all == bonds.len() => Ok(true),
         some => refuse!(
-            "{some} of its {} bonds are listed in both directions, so it is neither a full nor a half neighbour list",
+            "{some} of its {} bonds are listed in both directions, so it is neither a full nor \
+             a half neighbour list; --edges directed takes each line as it is",
             bonds.len()
         ),
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use monograph_plan::graph::{EdgeType, Entry};
 
-use super::assembly::{assemble, without_zeros};
+use super::assembly::{assemble, symmetric, without_zeros};
 use super::repeats::{Bonds, Edge};
 use super::{Edges, GraphOptions};
 use crate::io::{Parsed, refuse};
@@ -17,6 +17,8 @@ const SPARE_NODES: usize = 10_000;
 /// Each type has a matrix of its own.
 const MAX_TYPES: usize = 256;
 const COUNTED_ONCE: &str = "undirected, repeats counted once";
+const FULL: &str = "a full neighbour list, with periodic images summed";
+const HALF: &str = "a half neighbour list, with periodic images summed";
 
 /// What a file's own form says of its lines, where `--edges` says nothing.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +36,17 @@ pub(super) enum Convention {
     Entries,
     /// The same, unless they are one triangle, which could be half of a symmetric matrix.
     Matrix,
+}
+
+/// How often the lines `i i` come.
+#[derive(Clone, Copy, PartialEq)]
+enum Loops {
+    None,
+    /// Once each, as fields do.
+    Single,
+    /// In pairs, as a site meets its own periodic images: one on each side.
+    Paired,
+    Mixed,
 }
 
 /// What one pass over the edges tells.
@@ -91,7 +104,7 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
             refuse!("{} types of edges are past the limit of {MAX_TYPES}", self.types.len());
         }
         let survey = Survey::of(self.edges.clone());
-        let numbering = self.numbering(&survey, options)?;
+        let (numbering, loops) = (self.numbering(&survey, options)?, self.loops(&survey));
         let listed = |mirror| self.matrices(self.listed(), numbering, mirror);
         let is_one_triangle = survey.bonds > 0 && [0, survey.bonds].contains(&survey.upward);
         let meaning = match (options.edges, self.convention) {
@@ -104,25 +117,35 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
             }
             (given, _) => given,
         };
-        let periodic = match meaning {
-            None => self.periodic(&survey, numbering)?,
-            Some(_) => None,
-        };
-        let has_self_images = periodic.as_ref().is_some_and(|it| it.2);
-        let (matrices, listing) = match (periodic, meaning) {
-            (Some((matrices, listing, _)), _) => (matrices, listing),
-            (_, None) => self.undirected(numbering, &survey, true)?,
-            (_, Some(Edges::Undirected)) => {
+        let (matrices, listing) = match (meaning, self.convention) {
+            (_, Convention::Images { is_full }) => {
+                // Mirroring leaves a loop as it is, but its bond has two ends like any other.
+                let edges = self.listed().map(move |edge| match edge.ends {
+                    [i, j] if i == j && !is_full => Edge { weight: 2.0 * edge.weight, ..edge },
+                    _ => edge,
+                });
+                (self.matrices(edges, numbering, !is_full)?, if is_full { FULL } else { HALF })
+            }
+            (None, _) => match self.in_both_directions(&survey, numbering, loops)? {
+                Some(full) => full,
+                None => self.undirected(numbering, &survey, true)?,
+            },
+            (Some(Edges::Undirected), _) => {
                 (self.undirected(numbering, &survey, false)?.0, COUNTED_ONCE)
             }
-            (_, Some(Edges::Summed)) => (listed(true)?, "undirected, repeats summed"),
-            (_, Some(Edges::Directed)) if self.has_sources => {
+            (Some(Edges::Summed), _) => (listed(true)?, "undirected, repeats summed"),
+            (Some(Edges::Directed), _) if self.has_sources => {
                 // A row gathers from its columns.
                 let turned =
                     self.listed().map(|edge| Edge { ends: [edge.ends[1], edge.ends[0]], ..edge });
                 (self.matrices(turned, numbering, false)?, "directed from source to target")
             }
-            (_, Some(Edges::Directed)) => (listed(false)?, "directed, `i j` as row i and column j"),
+            (Some(Edges::Directed), _) => (listed(false)?, "directed, `i j` as row i and column j"),
+        };
+        let has_self_images = match (meaning, self.convention) {
+            (_, Convention::Images { .. }) => loops != Loops::None,
+            (None | Some(Edges::Directed), _) => loops == Loops::Paired,
+            _ => false,
         };
         let mut matrices = matrices.into_iter().map(without_zeros).collect::<Parsed<Vec<_>>>()?;
         let graph = if self.types.is_empty() {
@@ -142,39 +165,36 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
         ))
     }
 
-    /// The matrices of a list that has each bond in both directions, however often, or that names
-    /// the periodic images. Also gives how it was listed, and whether its loops are bonds.
-    fn periodic(
+    fn loops(&self, survey: &Survey) -> Loops {
+        if survey.edges == survey.bonds {
+            return Loops::None;
+        }
+        let mut counts = HashMap::<_, usize>::new();
+        let loops = self.listed().filter(|edge| edge.ends[0] == edge.ends[1]);
+        loops.for_each(|edge| *counts.entry((edge.kind, edge.ends)).or_default() += 1);
+        match counts.values() {
+            all if all.clone().all(|&count| count == 1) => Loops::Single,
+            all if all.clone().all(|count| count % 2 == 0) => Loops::Paired,
+            _ => Loops::Mixed,
+        }
+    }
+
+    /// The matrices and how the bonds were listed, if each is there in both directions, however often.
+    fn in_both_directions(
         &self,
         survey: &Survey,
         numbering: Numbering,
-    ) -> Parsed<Option<(Vec<Csr>, &'static str, bool)>> {
-        const FULL: &str = "a full neighbour list, with periodic images summed";
-        let loops = survey.edges - survey.bonds;
-        if let Convention::Images { is_full } = self.convention {
-            // Mirroring leaves a loop as it is, but its bond has two ends like any other.
-            let edges = self.listed().map(move |edge| match edge.ends {
-                [i, j] if i == j && !is_full => Edge { weight: 2.0 * edge.weight, ..edge },
-                _ => edge,
-            });
-            let listing =
-                if is_full { FULL } else { "a half neighbour list, with periodic images summed" };
-            return Ok(Some((self.matrices(edges, numbering, !is_full)?, listing, loops > 0)));
-        }
-        if survey.bonds != 2 * survey.upward || survey.bonds == 0 && loops < 2 {
+        loops: Loops,
+    ) -> Parsed<Option<(Vec<Csr>, &'static str)>> {
+        let has_bonds = survey.bonds > 0 || loops == Loops::Paired;
+        if !has_bonds || survey.bonds != 2 * survey.upward || loops == Loops::Mixed {
             return Ok(None);
         }
-        let mut repeats = HashMap::<_, usize>::new();
-        let own = self.listed().filter(|edge| loops > 0 && edge.ends[0] == edge.ends[1]);
-        own.for_each(|edge| *repeats.entry((edge.kind, edge.ends)).or_default() += 1);
-        // A site meets its images in pairs, one on each side. A field is listed once.
-        let has_images = loops > 0 && repeats.values().all(|count| count % 2 == 0);
         let matrices = self.matrices(self.listed(), numbering, false)?;
-        let is_full =
-            (has_images || repeats.len() == loops) && matrices.iter().all(Csr::is_symmetric);
         let has_repeats = matrices.iter().map(Csr::nonzeros).sum::<usize>() < survey.edges;
         let listing = if has_repeats { FULL } else { "each bond listed in both directions" };
-        Ok(is_full.then_some((matrices, listing, has_images)))
+        let matrices = matrices.into_iter().map(symmetric).collect::<Parsed<Option<_>>>()?;
+        Ok(matrices.map(|matrices| (matrices, listing)))
     }
 
     fn listed(&self) -> impl Iterator<Item = Edge> + Clone {
