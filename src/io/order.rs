@@ -1,6 +1,6 @@
 //! Puts the rows or the columns of a table in the order that their names call for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::table::plain_name;
 use super::text::excerpt;
@@ -11,17 +11,14 @@ impl<T: Real> Array<T> {
     /// Puts columns such as s0, s1, s10, s2, … in the order of their numbers, if those count nodes
     /// from 0 or from 1.
     pub(crate) fn sort_numbered_columns(&mut self) {
-        let split = |(column, name): (usize, &String)| {
-            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-            Some((plain_name(stem), name[stem.len()..].parse::<usize>().ok()?, column))
-        };
-        let numbered: Option<Vec<_>> = self.columns.iter().enumerate().map(split).collect();
-        let mut numbered = numbered.unwrap_or_default();
-        numbered.sort();
-        let follows =
-            |pair: &[(String, usize, usize)]| pair[0].0 == pair[1].0 && pair[1].1 - pair[0].1 == 1;
-        if numbered.first().is_some_and(|it| it.1 <= 1) && numbered.windows(2).all(follows) {
-            self.pick_columns(&Vec::from_iter(numbered.into_iter().map(|it| it.2)));
+        let parts = self
+            .columns
+            .iter()
+            .map(|name| name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len()));
+        let (stems, numbers): (HashSet<_>, Vec<_>) =
+            parts.map(|(stem, number)| (plain_name(stem), number)).unzip();
+        if let Some(places) = numbered_order(&numbers).filter(|_| stems.len() == 1) {
+            self.pick_columns(&places);
         }
     }
 
@@ -70,6 +67,16 @@ impl<T: Real> Array<T> {
         }
         self.columns = places.iter().map(|&place| self.columns[place].clone()).collect();
     }
+}
+
+/// The places of names in the order of their numbers, if they are each number from 0 or from 1 once.
+pub(crate) fn numbered_order(names: &[impl AsRef<str>]) -> Option<Vec<usize>> {
+    let numbers = names.iter().map(|name| name.as_ref().parse().ok());
+    let numbers: Vec<usize> = numbers.collect::<Option<_>>()?;
+    let mut places = Vec::from_iter(0..numbers.len());
+    places.sort_unstable_by_key(|&place| numbers[place]);
+    let first = numbers[*places.first()?].min(1);
+    places.iter().zip(first..).all(|(&place, number)| numbers[place] == number).then_some(places)
 }
 
 /// Whether values that do not name their nodes can be given to them by their places.

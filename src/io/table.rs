@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::Parsed;
 use super::cells::{Separator, owned};
+use super::order::numbered_order;
 use super::text::{self, Text, excerpt};
 
 /// The lines at the top of a file that its layout is told from.
@@ -222,10 +223,13 @@ fn count_up(cells: &[String], first: usize) -> bool {
 /// last line of names, and without one at the first line that is no shorter text.
 fn first_row_of_numbers(table: &Table, top: &[Line]) -> Parsed<usize> {
     let (typical, width) = (values(&table.typical), table.typical.len());
-    // pandas numbers the columns, and leaves the name of its index empty.
+    // pandas numbers the columns, and leaves the name of its index empty. NetworkX's numbers come
+    // in any order.
     let is_numbered = |line: &Line| match &line.cells[..] {
         [first, rest @ ..] if !is_value(first) && rest.len() + 1 == width && width > 1 => {
-            count_up(rest, 0) && (first.is_empty() || width > 3) || count_up(rest, 1) && width > 3
+            count_up(rest, 0) && first.is_empty()
+                || width > 3 && (count_up(rest, 1) || count_up(rest, 0))
+                || width > 3 && first.is_empty() && numbered_order(rest).is_some()
         }
         _ => false,
     };

@@ -183,6 +183,7 @@ fn bad_lists_are_refused_with_the_cause() {
         ("0 1 nan\n1 2 1\n", "line 1: `nan` is not a finite number"),
         ("Ann,Bo\nCy,Di\n", "could be a header or an edge"),
         ("0,1,2\n1,2,0.5\n2,3,1.5\n", "could be a header"),
+        ("0 1 0\n1 2 2\n0 2 3\n", "three edges or a dense matrix"),
         ("2,1,1\n1,2,1\n1,1,2\n", "three edges or a dense matrix"),
         ("i,j,shell,K\n0,1,1,2.5\n", "column `K` may or may not"),
         ("i,j,weight,value\n0,1,1,2.5\n", "column `weight` may or may not"),
@@ -296,4 +297,19 @@ fn bonds_to_own_images_are_no_fields_in_any_form_of_list() {
 fn images_may_add_up_in_any_order() {
     let graph = read("0 1 0.1\n0 1 0.2\n0 1 0.3\n1 0 0.3\n1 0 0.2\n1 0 0.1\n").unwrap();
     assert!(graph.adjacency().is_symmetric() && (graph.adjacency().at(0, 1) - 0.6).abs() < 1e-15);
+}
+
+#[test]
+fn a_dense_table_follows_the_numbers_of_its_nodes() {
+    let path = "grid:4".parse::<Graph>().unwrap();
+    for text in [
+        ",0,2,1,3\n0,0,0,1,0\n2,0,0,1,1\n1,1,1,0,0\n3,0,1,0,0\n",
+        ",0,1,2,3\n2,0,1,0,1\n0,0,1,0,0\n3,0,0,1,0\n1,1,0,1,0\n",
+    ] {
+        assert_eq!(read(text).unwrap().adjacency(), path.adjacency(), "{text}");
+        let directed = GraphOptions { edges: Some(Edges::Directed), ..GraphOptions::default() };
+        assert_refused(read_with(text, directed), "it is no edge list");
+    }
+    let three_edges = read(",x,y,weight\n0,0,1,1\n1,1,2,1\n2,2,3,1\n").unwrap();
+    assert_eq!(three_edges.adjacency(), path.adjacency());
 }

@@ -4,7 +4,9 @@ use monograph_plan::graph::NodeNames;
 
 use super::assembly::assemble;
 use super::edge_columns::has_known_names;
+use super::{GraphOptions, refuse_options};
 use crate::Csr;
+use crate::io::order::numbered_order;
 use crate::io::table::{Table, is_value};
 use crate::io::text;
 use crate::io::{Array, Fault, Parsed, csv, refuse};
@@ -21,10 +23,15 @@ pub(super) fn matrix(array: &Array<f64>) -> Parsed<Csr> {
 }
 
 /// The matrix, and any names of its nodes. It is `None` if the table is an edge list.
-pub(super) fn read(table: &Table, is_matrix: bool) -> Parsed<Option<(Csr, Option<NodeNames>)>> {
+pub(super) fn read(
+    table: &Table,
+    options: &GraphOptions,
+    is_matrix: bool,
+) -> Parsed<Option<(Csr, Option<NodeNames>)>> {
     let (width, rows) = (table.typical.len(), text::content_lines(table.body));
     // One column may name the rows.
     if width == 0
+        || options.weight_column.is_some()
         || has_known_names(table)
         || !(width - 1..=width).contains(&rows.take(width + 1).count())
     {
@@ -35,13 +42,17 @@ pub(super) fn read(table: &Table, is_matrix: bool) -> Parsed<Option<(Csr, Option
         Ok(array) if array.shape[0] == array.shape[1] => array,
         _ => return Ok(None),
     };
-    if array.rows.is_empty()
-        && array.shape[0] <= EDGE_COLUMNS
-        && !is_small_matrix(&array, is_matrix)?
+    if array.shape[0] <= EDGE_COLUMNS
+        && (*options != GraphOptions::default() || !is_small_matrix(&array, is_matrix)?)
     {
         return Ok(None);
     }
-    let names = if array.rows.is_empty() { array.columns.clone() } else { array.rows.clone() };
+    refuse_options(options)?;
+    let mut names = if array.rows.is_empty() { array.columns.clone() } else { array.rows.clone() };
+    if let Some(places) = numbered_order(&array.rows) {
+        names = places.into_iter().map(|place| array.rows[place].clone()).collect();
+        array.order_rows(&names).map_err(Fault::Content)?;
+    }
     if !array.columns.is_empty() {
         array.order_columns(&names).map_err(Fault::Content)?;
     }
@@ -49,21 +60,27 @@ pub(super) fn read(table: &Table, is_matrix: bool) -> Parsed<Option<(Csr, Option
     Ok(Some((matrix(&array)?, are_words.then_some(NodeNames { names, is_order_known: true }))))
 }
 
-/// Up to three lines could also be edges. Those have whole numbers for nodes, and no weight of zero.
+/// Up to three lines could also be edges, whose nodes are whole numbers.
 fn is_small_matrix(array: &Array<f64>, is_matrix: bool) -> Parsed<bool> {
+    if !array.rows.is_empty() {
+        return Ok(array.rows.iter().all(|name| array.columns.contains(name)));
+    }
     let side = array.shape[0];
-    let is_edge = |row: &[f64]| {
-        row.iter().take(2).all(|&it| it.fract() == 0.0 && (it >= 0.0 || side == 2))
-            && row.get(2) != Some(&0.0)
-    };
+    let is_edge =
+        |row: &[f64]| row.iter().take(2).all(|&it| it.fract() == 0.0 && (it >= 0.0 || side == 2));
     if side == 1 || !array.values.chunks(side).all(is_edge) || is_matrix && side == 2 {
         return Ok(side > 1 || is_matrix);
     }
-    if side == EDGE_COLUMNS && matrix(array)?.is_symmetric() {
+    if side < EDGE_COLUMNS {
+        return Ok(false);
+    }
+    // Edges seldom have a weight of zero, and seldom form a symmetric table.
+    let has_zero_weight = array.values.chunks(side).any(|row| row[2] == 0.0);
+    if has_zero_weight != matrix(array)?.is_symmetric() && !(has_zero_weight && is_matrix) {
         refuse!(
             "it could be three edges or a dense matrix; put the line `i,j,weight` above edges, and \
              write a matrix as Matrix Market or .npy"
         );
     }
-    Ok(false)
+    Ok(has_zero_weight)
 }

@@ -200,9 +200,7 @@ fn read_table(text: &Text, options: &GraphOptions, is_matrix: bool) -> Parsed<(G
         return Ok((graph, format!("{lines}, {attributes}")));
     }
     let table = Table::of_numbers(text)?;
-    if *options == GraphOptions::default()
-        && let Some((matrix, names)) = dense::read(&table, is_matrix)?
-    {
+    if let Some((matrix, names)) = dense::read(&table, options, is_matrix)? {
         let graph = names.into_iter().try_fold(Graph::new(matrix)?, Graph::with_node_names)?;
         let unused: String = table.unused_lines().map(|line| format!(", {line} unused")).collect();
         return Ok((graph, format!("dense matrix{unused}")));
