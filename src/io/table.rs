@@ -274,10 +274,10 @@ fn is_bare_numbering(table: &Table, lines: &[Line]) -> Parsed<bool> {
         4.. if HashSet::<&String>::from_iter(next).len() <= (next.len() / 2).max(3) => {
             return Ok(true);
         }
-        4.. => true,
-        _ if table.separator == Separator::Blanks => false,
-        3 => decimals > 0 || !rows.iter().any(|row| row.cells.contains(&names[2])),
-        _ => decimals > 0,
+        ..4 if table.separator == Separator::Blanks => false,
+        // Too many lists start with the edge from 0 to 1.
+        2 => decimals > 0,
+        _ => true,
     };
     if is_doubtful {
         let cause = "0, 1, … could be a header or a sample; delete the line if it is a header, and \

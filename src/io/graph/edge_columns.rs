@@ -94,6 +94,17 @@ impl EdgeColumns {
         let named: Vec<_> =
             free.iter().copied().filter(|&column| is_in(column, &WEIGHTS)).collect();
         let unknown: Vec<_> = free.iter().copied().filter(could_weigh).collect();
+        // Under unknown names, as in `bond,p,q,weight`, the first column may number the edges.
+        if let (None, &[weight], &[third, ..]) = (chosen, &named[..], &unknown[..])
+            && named_ends(header).is_none()
+            && third < weight
+            && table.typical[third].parse::<u32>().is_ok()
+        {
+            refuse!(
+                "column {} could be one of the edges' ends; name those `i` and `j`",
+                label(third)
+            );
+        }
         let weight = match (chosen, &named[..], &unknown[..]) {
             (Some(chosen), ..) => chosen_column(chosen, &names, &free)?,
             (_, &[column], _) => Some(column),

@@ -26,10 +26,15 @@ pub(super) fn as_table(text: &Text, chosen: Option<&str>) -> Parsed<Option<(Text
                     doubtful = doubtful.or(Some((line, name)));
                 }
             }
-            let ends = Separator::of(ends).cells(ends).into_iter().map(|end| format!("\"{end}\","));
+            let ends = Separator::of(ends).cells(ends);
+            if ends.len() != 2 {
+                let cause = "a node must be one number or word; NetworkX's \
+                             `convert_node_labels_to_integers` numbers them";
+                return Err(text.fault(line, cause));
+            }
             // With a decimal point, `0,1,2` cannot be taken for pandas' header.
             let weight = weight.parse::<f64>().map_or(weight.to_owned(), |it| format!("{it:?}"));
-            table.extend(ends.chain([weight]));
+            table.extend(ends.iter().map(|end| format!("\"{end}\",")).chain([weight]));
         } else if text::content_lines(line).next().is_some() {
             return Err(text.fault(line, format!("{} does not end in a dictionary", excerpt(line))));
         }
