@@ -85,3 +85,18 @@ fn a_smoother_trains_on_a_folder_and_serves_solve() {
     let message = run(&folder, "smoother evaluate s --matrix in").unwrap_err();
     assert!(message.contains("b.mtx: Jacobi's method divides by the diagonal"), "{message}");
 }
+
+#[test]
+fn a_smoother_reads_triplets_as_solve_does() {
+    let folder = folder();
+    run(&folder, "smoother train --matrices in --steps 5 --out s").unwrap();
+    let evaluate = |text: &str| {
+        std::fs::write(folder.path().join("a.txt"), text).unwrap();
+        run(&folder, "smoother evaluate s --matrix a.txt")
+    };
+    let triangle = "1 1 4\n1 2 1\n2 2 4\n2 3 2\n3 3 4\n";
+    assert!(evaluate(triangle).unwrap_err().contains("write the matrix as Matrix Market"));
+    let triplets = format!("{triangle}3 1 -1\n");
+    let market = format!("%%MatrixMarket matrix coordinate real general\n3 3 6\n{triplets}");
+    assert_eq!(evaluate(&triplets).unwrap(), evaluate(&market).unwrap());
+}

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Modes;
-use crate::io::{self, GraphOptions};
+use crate::io::{GraphOptions, Sparse};
 use crate::linalg::diagonal;
 use crate::plan::graph::Entry;
 use crate::{Csr, Error, Result};
@@ -126,7 +126,15 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Csr>> {
         return Err(refuse(path, "it holds no .mtx or .npz file".to_owned()));
     }
     let read = |file: &PathBuf| {
-        let (matrix, _) = io::read_matrix(&file.to_string_lossy(), &GraphOptions::default())?;
+        let read = Sparse::read_system(&file.to_string_lossy(), &GraphOptions::default());
+        let (sparse, _) = read.map_err(|error| match error {
+            Error::Content { path, cause } if cause.contains(" --") => {
+                let advice = "`smoother` has no such option, so write the matrix as Matrix Market";
+                refuse(&path, format!("{cause}; {advice}"))
+            }
+            error => error,
+        })?;
+        let matrix = sparse.matrix().clone();
         diagonal(&matrix).map_err(|error| refuse(file, error.to_string()))?;
         Ok(matrix)
     };
