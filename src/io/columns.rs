@@ -10,13 +10,16 @@ use super::{Parsed, QUOTE_ADVICE, Real, refuse};
 /// The last words in the name of a column that tells rows apart, as in `structure_id`.
 const IDENTIFIERS: [&str; 6] = ["id", "idx", "index", "name", "file", "filename"];
 /// Names of a column that does the same, unless its values repeat and so are classes.
-const ROW_NAMES: [&str; 6] = ["row", "sample", "sampleid", "structure", "config", "configuration"];
-/// What pandas calls its index, which says less than any other column of names.
-const UNNAMED: [&str; 2] = ["", "unnamed0"];
+const ROW_NAMES: [&str; 5] = ["row", "sample", "structure", "config", "configuration"];
 /// Names of a column that says which node a row belongs to.
 const NODE_NAMES: [&str; 3] = ["node", "nodeid", "site"];
+/// After one of those, these make an identifier, as in `structure_index`.
+const NUMBERINGS: [&str; 4] = ["id", "index", "no", "number"];
+/// Names of a column that only numbers a file's own rows, and so says less than any other.
+const COUNTERS: [&str; 3] = ["index", "idx", "row"];
 /// Names of a column that says how to train, which a table cannot do.
-const INSTRUCTIONS: [&str; 5] = ["fold", "split", "subset", "mask", "sampleweight"];
+const INSTRUCTIONS: [&str; 8] =
+    ["fold", "split", "subset", "mask", "trainmask", "valmask", "testmask", "sampleweight"];
 /// The cells at the top of a table that tell what its columns hold.
 const SAMPLED_CELLS: usize = 1 << 16;
 
@@ -60,12 +63,20 @@ impl Columns {
             );
         }
 
-        let labels_rows = |&column: &usize| {
-            is_identifier(&names[column])
-                || [&ROW_NAMES[..], &UNNAMED, &NODE_NAMES].iter().any(|it| is_named(column, it))
-                    && differ(column)
+        // pandas leaves its index without a name, and calls it `Unnamed: 0` on reading that.
+        let is_index = |column: usize| {
+            column == 0 && names[0].is_empty() || names[column].starts_with("Unnamed: 0")
         };
-        let labels: Vec<_> = named().filter(labels_rows).collect();
+        let labels_rows = |&column: &usize| {
+            is_index(column)
+                || is_identifier(&names[column])
+                || (is_named(column, &ROW_NAMES) || is_named(column, &NODE_NAMES)) && differ(column)
+        };
+        let mut labels: Vec<_> = named().filter(labels_rows).collect();
+        if labels.len() == width {
+            // Some column is data, as the classes are in `id,phase_id`.
+            labels.retain(|&column| is_index(column) || differ(column));
+        }
         // Among numbers, a column of words holds remarks.
         let is_word = |cell: &str| cell.starts_with(char::is_alphabetic) && !is_value(cell);
         let mut typical = table.typical.iter().enumerate();
@@ -82,8 +93,9 @@ impl Columns {
         let nodes =
             labels.iter().copied().find(|&it| is_named(it, &NODE_NAMES) && cells(it).all(is_value));
         let candidates = labels.iter().chain(remarks.iter().filter(|&&it| differ(it))).copied();
-        let row_names =
-            candidates.min_by_key(|&it| is_named(it, &UNNAMED)).filter(|_| nodes.is_none());
+        let row_names = candidates
+            .min_by_key(|&it| (is_index(it), is_named(it, &COUNTERS)))
+            .filter(|_| nodes.is_none());
         let needed = data.iter().chain(&nodes).chain(&row_names).max().map_or(0, |last| last + 1);
         Ok(Self { names: names.clone(), width, data, nodes, row_names, needed })
     }
@@ -95,9 +107,13 @@ impl Columns {
     /// Names each column that holds no data.
     pub fn unused(&self) -> impl Iterator<Item = String> {
         let others = (0..self.names.len()).filter(|it| self.data.binary_search(it).is_err());
-        others.map(|column| match [self.nodes, self.row_names].contains(&Some(column)) {
-            true => format!("column {}, but to name the rows", excerpt(&self.names[column])),
-            false => format!("column {}", excerpt(&self.names[column])),
+        others.map(|column| {
+            let name = match &*self.names[column] {
+                "" => (column + 1).to_string(),
+                name => excerpt(name),
+            };
+            let names_rows = [self.nodes, self.row_names].contains(&Some(column));
+            format!("column {name}{}", if names_rows { ", except to name the rows" } else { "" })
         })
     }
 
@@ -118,7 +134,8 @@ impl Columns {
     ) -> Result<(), String> {
         if !(self.needed..=self.width).contains(&cells.len()) {
             let (count, width) = (cells.len(), self.width);
-            let advice = if cells.iter().any(|it| is_value(it)) { "" } else { QUOTE_ADVICE };
+            let has_split_words = count > width && !cells.iter().any(|it| is_value(it));
+            let advice = if has_split_words { QUOTE_ADVICE } else { "" };
             return Err(format!(
                 "it has {count} values, but the table has {width} column(s){advice}"
             ));
@@ -137,6 +154,9 @@ fn is_identifier(name: &str) -> bool {
     };
     let start = letters.windows(2).rposition(starts_word).map_or(0, |before| before + 1);
     let last = String::from_iter(&letters[start..]).to_lowercase();
+    let plain = plain_name(name);
+    let mut stems = NUMBERINGS.iter().filter_map(|word| plain.strip_suffix(word));
     // A band index or a refractive index is a quantity.
     IDENTIFIERS.contains(&&*last) && (last != "index" || start == 0)
+        || stems.any(|stem| ROW_NAMES.contains(&stem) || NODE_NAMES.contains(&stem))
 }

@@ -59,13 +59,16 @@ impl<'a> Table<'a> {
         Self::new(text, typical, first_row_of_numbers)
     }
 
-    /// Finds a table whose rows hold words, if its last column does.
+    /// Finds a table whose rows hold words, if its last column or most of them do.
     pub fn of_words(text: &'a Text) -> Parsed<Option<Self>> {
-        let ends = text::content_lines(text.all()).take(WINDOW).filter_map(|line| {
-            // A missing value says nothing of its column.
-            Some((line, Separator::of(line).cells(line).pop().filter(|it| !text::is_missing(it))?))
+        let lines = text::content_lines(text.all()).take(WINDOW);
+        let rows = lines.map(|line| (line, Separator::of(line).cells(line)));
+        // A missing value says nothing of its column.
+        let whole = rows.filter(|(_, cells)| cells.last().is_some_and(|it| !text::is_missing(it)));
+        let typical = whole.last().filter(|(_, cells)| {
+            let words = cells.iter().filter(|cell| !is_value(cell)).count();
+            2 * words > cells.len() || cells.last().is_some_and(|cell| !is_value(cell))
         });
-        let typical = ends.last().filter(|(_, cell)| !is_value(cell));
         typical.map(|(line, _)| Self::new(text, Some(line), first_row_of_words)).transpose()
     }
 

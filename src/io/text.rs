@@ -121,11 +121,14 @@ pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// Refuses a word that stands for a missing value, and so cannot be a species or a class.
+/// Refuses a word that cannot name a species, a class or a node: it is missing, or has lost letters.
 pub(crate) fn check_label(word: &str) -> Result<(), String> {
     // Sodium is Na, so that spelling is no missing value.
     match word {
         "" => Err("the value is missing".to_owned()),
+        _ if word.contains(char::REPLACEMENT_CHARACTER) => {
+            Err(format!("{} is not UTF-8; save the file as that", excerpt(word)))
+        }
         _ if word.eq_ignore_ascii_case("nan") || is_missing(word) && word != "Na" => {
             Err(format!("the value is missing; if {} is a name, choose another", excerpt(word)))
         }

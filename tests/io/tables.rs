@@ -69,6 +69,9 @@ fn spreadsheets_and_data_frames_read_as_the_plain_table() {
         "%%MatrixMarket matrix array real general\n2 4\n1\n-1\n-1\n1\n1\n1\n0.5\n2\n",
         "s3,s2,s1,s0\n0.5,1,-1,1\n2,1,1,-1\n",
         "a,b,c,d,note\n1,-1,1,0.5,checked\n-1,1,1,2\n",
+        ",a,b,c,d\n0,1,-1,1,0.5\n0,-1,1,1,2\n",
+        ",Unnamed: 0.1,Unnamed: 0,a,b,c,d\n0,5,5,1,-1,1,0.5\n1,3,3,-1,1,1,2\n",
+        "structure_index,a,b,c,d\n17,1,-1,1,0.5\n3,-1,1,1,2\n",
         "id,a,b,c,d\n17,1,-1,1,0.5\n3,-1,1,1,2\n",
         "cell,a,b,c,d\nfirst,1,-1,1,0.5\nsecond,-1,1,1,2\n",
         "node,a,b,c,d\n2,-1,1,1,2\n1,1,-1,1,0.5\n",
@@ -83,7 +86,12 @@ fn spreadsheets_and_data_frames_read_as_the_plain_table() {
 
 #[test]
 fn rows_keep_their_names() {
-    for text in ["id,a\n\"x, y\",1\n z ,2\n", "a;id\n1;x, y\n2;z\n", "id;a\nx, y;1\nz;2\n"] {
+    for text in [
+        "id,a\n\"x, y\",1\n z ,2\n",
+        "a;id\n1;x, y\n2;z\n",
+        "id;a\nx, y;1\nz;2\n",
+        "index;mp_id;a\n0;x, y;1\n1;z;2\n",
+    ] {
         assert_eq!(read(text).unwrap().rows, ["x, y", "z"], "{text}");
     }
 }
@@ -107,6 +115,7 @@ fn doubtful_tables_are_refused_with_the_line() {
         ("name,a,b\nfirst,0.5\nsecond,1,2\nthird,3,4\n", "line 2: it has 2 values"),
         ("name,a,b\nfirst,,\nsecond,1,2\nthird,3,4\n", "line 2: it has 1 values"),
         ("energy,fold\n1.5,0\n2.5,1\n", "`fold` would not be obeyed"),
+        ("energy,test_mask\n1.5,0\n2.5,1\n", "`test_mask` would not be obeyed"),
         ("1\0,\x002\0", "UTF-8"),
     ];
     cases.into_iter().for_each(|(text, cause)| assert_refused(read(text), cause));
@@ -147,6 +156,7 @@ fn targets_without_a_header_must_not_be_ambiguous() {
     assert_refused(read("4,25\n-7,75\n0,5\n"), "decimal comma");
     assert_refused(read("phase\nfm\nafm\n"), "holds text");
     assert_refused(read("frame,energy\n0,-8.0\n1,-12.0\n2,4.5\n"), "could be an index");
+    assert_eq!(read("id,phase_id\n7,1\n8,0\n9,1\n").unwrap().values, [1.0, 0.0, 1.0]);
     assert_eq!(read("y1,y0\n5,2\n").unwrap().values, [5.0, 2.0]);
     for text in ["a,b\n4,25\n-7,75\n0,5\n", "4,25\n-7,-75\n0,5\n", "4,2.5\n7,7\n0,5\n"] {
         assert_eq!(read(text).unwrap().shape, [3, 2]);
@@ -165,10 +175,26 @@ fn what_was_left_unused_is_named() {
     let expected = [
         "line 1 (`Run 3 of May`)",
         "line 3 (`-,-,eV,eV,-`)",
-        "column ``",
-        "column `mp_id`, but to name the rows",
+        "column 1",
+        "column `mp_id`, except to name the rows",
         "column `note`",
     ];
     assert_eq!(io::unused_parts(file(text).path(), "x"), expected);
     assert_eq!(io::unused_parts(file("a,b\n1,2\n").path(), "x"), [""; 0]);
+}
+
+#[test]
+fn species_may_end_in_a_column_of_numbered_rows() {
+    let file = file("a,b,structure_id\nCu,Au,7\nAu,Au,3\n");
+    let codes = io::read_categories(file.path(), "x").unwrap().codes;
+    assert_eq!(
+        (codes.values, codes.rows),
+        (vec![1.0, 0.0, 0.0, 0.0], vec!["7".into(), "3".into()])
+    );
+}
+
+#[test]
+fn words_that_lost_a_letter_are_not_taken_for_one() {
+    let latin_1 = file(b"phase\nM\xfcller\nM\xf6ller\n");
+    assert_refused(io::read_categories(latin_1.path(), "y"), "not UTF-8");
 }
