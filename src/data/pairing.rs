@@ -3,7 +3,7 @@
 use super::DataOptions;
 use super::shapes::{self, Reading, TargetShape};
 use crate::Graph;
-use crate::io::{Array, Real, Storage};
+use crate::io::{Array, Real, Storage, are_shuffled, numbered_order};
 use crate::text::counted;
 
 pub(super) fn check_length<T>(Array { shape, values, .. }: &Array<T>) -> Result<(), String> {
@@ -16,21 +16,21 @@ pub(super) fn check_length<T>(Array { shape, values, .. }: &Array<T>) -> Result<
 
 /// Puts the targets' rows in the order of the samples', by their names if both have any.
 pub(super) fn pair_rows(x: &[String], y: &mut Array<f64>, x_name: &str) -> Result<(), String> {
-    if x.len() == y.rows.len() {
+    // Against words, rows that are only counted, as by pandas' index, have no names.
+    let is_counted = |own: &[String], other: &[String]| {
+        numbered_order(own).is_some_and(|places| places.is_sorted())
+            && !other.iter().any(|name| name.parse::<f64>().is_ok())
+    };
+    if x.len() == y.rows.len() && !is_counted(x, &y.rows) && !is_counted(&y.rows, x) {
         return y.order_rows(x).map_err(|cause| {
-            format!("{cause}, so it cannot be paired with {x_name}; without names, rows are paired by their places")
+            format!(
+                "{cause}, so it cannot be paired with {x_name}; without names, rows are paired by \
+                 their places"
+            )
         });
     }
     // Against rows that have no names, shuffled numbers could be the places that the rows belong in.
-    let named = if x.is_empty() { &y.rows } else { x };
-    let mut numbers: Vec<usize> = named.iter().map_while(|name| name.parse().ok()).collect();
-    let is_shuffled = numbers.len() == named.len() && !numbers.is_sorted();
-    numbers.sort_unstable();
-    if is_shuffled
-        && (x.is_empty() || y.rows.is_empty())
-        && numbers[0] <= 1
-        && numbers.iter().zip(numbers[0]..).all(|(a, b)| *a == b)
-    {
+    if x.is_empty() && are_shuffled(&y.rows) || y.rows.is_empty() && are_shuffled(x) {
         return Err(format!(
             "only one of it and {x_name} numbers its rows, and not in order; sort that file by the \
              numbers, or delete them if the rows already correspond"

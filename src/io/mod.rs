@@ -31,6 +31,7 @@ pub use atomic::{AtomicFile, ensure_distinct, exit_without_unfinished_files, wri
 pub use gmsh::{Element, Mesh, Shape};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 pub use npz::{Npz, NpzWriter};
+pub(crate) use order::{are_shuffled, numbered_order};
 pub use reader::{
     ArrayReader, read_array, read_categories, read_right_hand_sides, read_targets, unused_parts,
 };

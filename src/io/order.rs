@@ -43,10 +43,24 @@ impl<T: Real> Array<T> {
     }
 
     /// Where a graph's nodes have names, puts the columns or the rows that name them in its order.
+    /// Rows that may number the nodes in another order are refused.
     pub fn order_by_nodes(&mut self, graph: &Graph) -> Result<(), String> {
-        let Some(nodes) = graph.node_names() else { return Ok(()) };
-        let name_nodes =
-            |names: &[String]| names.len() == graph.nodes() && nodes.names.contains(&names[0]);
+        let Some(nodes) = graph.node_names() else {
+            let rows_are_nodes =
+                self.rows.len() == graph.nodes() && self.shape.get(1) != Some(&graph.nodes());
+            if rows_are_nodes && are_shuffled(&self.rows) {
+                return Err(
+                    "its rows are numbered, and not in order; call that column `node` if it \
+                            numbers the nodes, and otherwise delete it"
+                        .to_owned(),
+                );
+            }
+            return Ok(());
+        };
+        let known: HashSet<_> = nodes.names.iter().collect();
+        let name_nodes = |names: &[String]| {
+            names.len() == graph.nodes() && names.iter().any(|name| known.contains(name))
+        };
         if name_nodes(&self.columns) {
             self.order_columns(&nodes.names)
         } else if name_nodes(&self.rows) {
@@ -77,6 +91,11 @@ pub(crate) fn numbered_order(names: &[impl AsRef<str>]) -> Option<Vec<usize>> {
     places.sort_unstable_by_key(|&place| numbers[place]);
     let first = numbers[*places.first()?].min(1);
     places.iter().zip(first..).all(|(&place, number)| numbers[place] == number).then_some(places)
+}
+
+/// Whether names are such numbers, in another order.
+pub(crate) fn are_shuffled(names: &[String]) -> bool {
+    numbered_order(names).is_some_and(|places| !places.is_sorted())
 }
 
 /// Whether values that do not name their nodes can be given to them by their places.

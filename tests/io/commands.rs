@@ -198,3 +198,15 @@ fn named_nodes_take_their_values_by_name() {
     let [graph, x, out] = [&graph, &x, &out].map(|file| name(file.path()));
     assert!(refusal(&["spmm", "--graph", graph, "--x", x, "--out", out]).contains("--node-order"));
 }
+
+#[test]
+fn values_that_name_their_nodes_are_not_taken_by_place() {
+    for (graph, x, cause) in [
+        ("0 1 2.5\n1 2 3.5\n", "id,value\n2,0.5\n0,1.5\n1,2.5\n", "call that column `node`"),
+        ("A B 2.5\nB C 3.5\n", "c,B,A\n1,2,3\n", "lacks a column named `C`"),
+    ] {
+        let (graph, x, out) = (file(graph), file(x), file(""));
+        let [graph, x, out] = [&graph, &x, &out].map(|file| name(file.path()));
+        assert!(refusal(&["spmm", "--graph", graph, "--x", x, "--out", out]).contains(cause));
+    }
+}

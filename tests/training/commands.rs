@@ -134,6 +134,8 @@ fn the_names_of_rows_and_columns_must_keep_their_order() {
     assert_refused(train(), "y.csv: it lacks a row named `1`, so it cannot be paired with x.csv");
     write("y.csv", "0", |row| format!("{row}.5"));
     assert_refused(train(), "if line 1 is a header");
+    write("y.csv", "mp_id,energy", |row| format!("mp-{row},{row}.5"));
+    workspace.run("train --graph torus:3 --x x.csv --y y.csv --epochs 1").unwrap();
     write("y.csv", "id,energy", |row| format!("{row},{row}.5"));
     train().unwrap();
 
