@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use monograph::io::{self, Array, ArrayWriter, AtomicFile, GraphOptions, Sparse};
+use monograph::io::{self, Array, ArrayWriter, AtomicFile, GraphOptions, Headings, Sparse};
 use monograph::linalg::smoother::Smoother;
 use monograph::linalg::{self, Method, Solver};
 use monograph::{Error, Result};
@@ -60,13 +60,14 @@ pub fn run(args: Args) -> Result<Report> {
         |error: Error| Error::Content { path: (&args.matrix).into(), cause: error.to_string() };
     let rows = linalg::diagonal(sparse.matrix()).map_err(in_matrix)?.len();
     note_unused(&args.rhs, "b");
-    let (mut rhs, mut names) = (read_rhs(&args.rhs, rows)?, &[][..]);
+    let (mut rhs, mut headings) = (read_rhs(&args.rhs, rows)?, Headings::default());
     if let Sparse::Graph(graph) = &sparse {
         let in_rhs = |cause| Error::Content { path: args.rhs.clone(), cause };
         rhs.order_by_nodes(graph).map_err(in_rhs)?;
-        names = graph.node_names().map_or(names, |nodes| &nodes.names);
+        let axis = usize::from(rhs.shape.get(1) == Some(&rows));
+        headings = Headings::of_nodes(graph, &rhs.shape, axis, &[]);
     }
-    let mut writer = ArrayWriter::create(&args.out, &rhs.shape)?.with_header(names)?;
+    let mut writer = ArrayWriter::create(&args.out, &rhs.shape)?.with_headings(headings)?;
 
     let Args { method, omega, iterations, tolerance, .. } = args;
     let (smoother, seed) = (smoother.as_ref(), args.compute.seed);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use monograph::io::{self, ArrayReader, ArrayWriter, Sparse};
+use monograph::io::{self, ArrayReader, ArrayWriter, Headings, Sparse};
 use monograph::{Error, Result};
 use serde_json::json;
 
@@ -48,10 +48,10 @@ pub fn run(args: Args) -> Result<Report> {
     let (mut sparse, description) = Sparse::read(source, &args.graph.options)?;
     note!("Graph: {description}");
     super::progress::note_unused(&args.x, "x");
-    let (mut reader, mut names) = (ArrayReader::open(&args.x, "x")?, Vec::new());
+    let (mut reader, mut headings) = (ArrayReader::open(&args.x, "x")?, Headings::default());
     if let Sparse::Graph(graph) = &sparse {
         reader = reader.ordered_by_nodes(graph)?;
-        names.extend(graph.node_names().iter().flat_map(|nodes| nodes.names.clone()));
+        headings = Headings::of_nodes(graph, reader.shape(), reader.node_axis(graph.nodes())?, &[]);
     }
     let copies = usize::from(args.normalize.is_some()) + usize::from(args.transpose);
     monograph::memory::ensure_copies("the operator", sparse.matrix(), copies)?;
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<Report> {
     let [inputs, outputs] = [matrix.columns(), matrix.rows()].map(|rows| rows * channels);
     monograph::memory::ensure_available("one sample", (inputs + outputs) * size_of::<f32>())?;
     let (mut writer, mut products) =
-        (ArrayWriter::create(&args.out, &shape)?.with_header(&names)?, Vec::new());
+        (ArrayWriter::create(&args.out, &shape)?.with_headings(headings)?, Vec::new());
     reader.for_each_chunk(inputs, |chunk| {
         chunk.chunks((BATCH_VALUES / outputs.max(1)).max(1) * inputs).try_for_each(|samples| {
             products.resize(samples.len() / inputs * outputs, 0.0);

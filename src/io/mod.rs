@@ -10,6 +10,7 @@ mod columns;
 mod csv;
 mod gmsh;
 mod graph;
+mod headings;
 mod npy;
 mod npz;
 mod order;
@@ -30,6 +31,7 @@ pub use array::{Array, Categories, Real, Storage};
 pub use atomic::{AtomicFile, ensure_distinct, exit_without_unfinished_files, write_atomically};
 pub use gmsh::{Element, Mesh, Shape};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
+pub use headings::Headings;
 pub use npz::{Npz, NpzWriter};
 pub(crate) use order::{are_shuffled, numbered_order};
 pub use reader::{

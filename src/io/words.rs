@@ -5,7 +5,8 @@ use std::path::Path;
 
 use npyz::{DType, WriteOptions, WriterBuilder};
 
-use super::{AtomicFile, InFile};
+use super::headings::cell;
+use super::{AtomicFile, Headings, InFile};
 use crate::Result;
 
 /// Like [`ArrayWriter`](super::ArrayWriter), for values that are places in a list of words. A
@@ -13,6 +14,7 @@ use crate::Result;
 pub(crate) struct WordWriter<'a> {
     path: &'a Path,
     file: AtomicFile,
+    headings: Headings,
     /// Each word as the file holds it.
     words: Vec<Vec<u8>>,
     values_per_line: Option<usize>,
@@ -23,11 +25,11 @@ impl<'a> WordWriter<'a> {
     pub fn create(
         path: &'a Path,
         shape: &[usize],
-        header: &[String],
+        headings: Headings,
         words: &[String],
     ) -> Result<Self> {
         let (mut file, values_per_line) = super::writer::start(path, shape)?;
-        super::writer::write_names(&mut file, values_per_line, header).in_file(path)?;
+        headings.start(&mut file, path, values_per_line.is_some())?;
         let words = if values_per_line.is_some() {
             words.iter().map(|word| cell(word).into_bytes()).collect()
         } else {
@@ -42,12 +44,14 @@ impl<'a> WordWriter<'a> {
             };
             words.iter().map(padded).collect()
         };
-        Ok(Self { path, file, words, values_per_line, written: 0 })
+        Ok(Self { path, file, headings, words, values_per_line, written: 0 })
     }
 
     pub fn write(&mut self, places: &[f64]) -> Result<()> {
         let mut bytes = Vec::new();
         for &place in places {
+            let name = self.values_per_line.and_then(|it| self.headings.before(self.written, it));
+            bytes.extend(name.unwrap_or_default().bytes());
             self.written += 1;
             bytes.extend(&self.words[place as usize]);
             let ends_line = self.values_per_line.map(|width| self.written.is_multiple_of(width));
@@ -58,15 +62,5 @@ impl<'a> WordWriter<'a> {
 
     pub fn finish(self) -> Result<()> {
         self.file.commit()
-    }
-}
-
-/// Quotes hold a word together, and an apostrophe keeps a spreadsheet from running it as a formula.
-pub(super) fn cell(word: &str) -> String {
-    let is_formula = word.len() > 1 && word.starts_with(['=', '+', '-', '@', '\t', '\r']);
-    let guard = if is_formula { "'" } else { "" };
-    match word.contains([',', ';', '\t', '"', '\n', '\r']) {
-        true => format!("\"{guard}{}\"", word.replace('"', "\"\"")),
-        false => format!("{guard}{word}"),
     }
 }

@@ -9,7 +9,7 @@ use npyz::AutoSerialize;
 use rayon::prelude::*;
 
 use super::npy::write_header;
-use super::{AtomicFile, InFile, Real};
+use super::{AtomicFile, Headings, InFile, Real};
 use crate::{Error, Result};
 
 /// The values that one task turns into text.
@@ -21,6 +21,7 @@ const TASKS_AT_ONCE: usize = 64;
 pub struct ArrayWriter<T> {
     path: PathBuf,
     file: AtomicFile,
+    headings: Headings,
     values_per_line: Option<usize>,
     written: usize,
     total: usize,
@@ -35,13 +36,14 @@ impl<T: Real + AutoSerialize> ArrayWriter<T> {
             write_header::<T>(&mut file, shape).in_file(path)?;
         }
         let (path, total) = (path.to_owned(), shape.iter().product());
-        Ok(Self { path, file, values_per_line, written: 0, total, values: PhantomData })
+        let headings = Headings::default();
+        Ok(Self { path, file, headings, values_per_line, written: 0, total, values: PhantomData })
     }
 
-    /// Starts a table with a header, if there is a name for each of its columns.
-    pub fn with_header(mut self, names: &[String]) -> Result<Self> {
-        write_names(&mut self.file, self.values_per_line, names).in_file(&self.path)?;
-        Ok(self)
+    /// Names a table's columns and rows. It comes before any values.
+    pub fn with_headings(mut self, headings: Headings) -> Result<Self> {
+        headings.start(&mut self.file, &self.path, self.values_per_line.is_some())?;
+        Ok(Self { headings, ..self })
     }
 
     /// Appends values in row-major order.
@@ -50,7 +52,7 @@ impl<T: Real + AutoSerialize> ArrayWriter<T> {
         self.written += values.len();
         let result: io::Result<()> = match self.values_per_line {
             None => self.file.write_all(bytemuck::cast_slice(values)),
-            Some(width) => write_csv(&mut self.file, values, first, width),
+            Some(width) => write_csv(&mut self.file, &self.headings, values, first, width),
         };
         result.in_file(&self.path)
     }
@@ -75,24 +77,10 @@ pub(super) fn start(path: &Path, shape: &[usize]) -> Result<(AtomicFile, Option<
     Ok((AtomicFile::create(path)?, is("csv").then(|| shape.iter().skip(1).product())))
 }
 
-pub(super) fn write_names(
-    file: &mut AtomicFile,
-    width: Option<usize>,
-    names: &[String],
-) -> io::Result<()> {
-    if width != Some(names.len()) {
-        return Ok(());
-    }
-    writeln!(
-        file,
-        "{}",
-        Vec::from_iter(names.iter().map(|name| super::words::cell(name))).join(",")
-    )
-}
-
 /// Writes values that start at place `first` of a table with lines of `width`.
 fn write_csv<T: Real>(
     file: &mut AtomicFile,
+    headings: &Headings,
     values: &[T],
     first: usize,
     width: usize,
@@ -100,6 +88,7 @@ fn write_csv<T: Real>(
     let text = |&(values, start): &(&[T], usize)| {
         let mut text = String::new();
         for (value, count) in values.iter().zip(start + 1..) {
+            text.extend(headings.before(count - 1, width));
             write!(text, "{value}").expect("a string takes any text");
             text.push(if count.is_multiple_of(width) { '\n' } else { ',' });
         }

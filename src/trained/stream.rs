@@ -8,7 +8,7 @@ use super::predictor::Answer;
 use crate::backend::Backend;
 use crate::data::shapes::{self, Reading};
 use crate::data::{Channel, Encoding};
-use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Real, WordWriter};
+use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Headings, Real, WordWriter};
 use crate::{Error, Result};
 
 impl TrainedModel {
@@ -79,16 +79,17 @@ impl TrainedModel {
         let length = self.graph.nodes() * reading.channels;
 
         let mut predictor = self.predictor(backend)?;
-        let header = match (&shape[..], self.graph.node_names()) {
-            ([_, _], _) if columns > 1 && answer == Answer::Targets => &self.target_names[..],
-            ([_, _], Some(nodes)) if columns == 1 => &nodes.names,
-            _ => &[],
+        let names = if answer == Answer::Targets { &self.target_names[..] } else { &[] };
+        let headings = if self.targets.per_node && self.graph.node_names().is_some() {
+            Headings::of_nodes(&self.graph, &shape, usize::from(reading.is_batch), names)
+        } else {
+            Headings::of_columns(if columns > 1 && shape.len() == 2 { names } else { &[] })
         };
         let mut writer = match &self.targets.names[..] {
             names @ [_, ..] if answer == Answer::Targets => {
-                Sink::Names(WordWriter::create(out, &shape, header, names)?)
+                Sink::Names(WordWriter::create(out, &shape, headings, names)?)
             }
-            _ => Sink::Numbers(ArrayWriter::create(out, &shape)?.with_header(header)?),
+            _ => Sink::Numbers(ArrayWriter::create(out, &shape)?.with_headings(headings)?),
         };
         let mut done = 0;
         let mut predict = |values: &[T]| {
@@ -133,6 +134,10 @@ impl TrainedModel {
 
     /// Columns are read by their places, so those of training must not come in another order.
     fn check_columns(&self, found: &[String]) -> std::result::Result<(), String> {
+        // Those that name the nodes have been put in the graph's order.
+        if self.graph.node_names().is_some_and(|nodes| nodes.names == found) {
+            return Ok(());
+        }
         let trained = &self.column_names;
         let are_same = BTreeSet::from_iter(found) == BTreeSet::from_iter(trained);
         match found.iter().zip(trained).find(|(found, trained)| found != trained) {

@@ -186,12 +186,18 @@ fn a_system_is_solved_as_its_files_state_it() {
 #[test]
 fn named_nodes_take_their_values_by_name() {
     let graph = "source,target,weight\nZoe,Ann,2\nAnn,Max,3\n";
-    // The products are in the order Zoe, Ann, Max.
-    assert_eq!(spmm(graph, "Max,Zoe,Ann\n1,10,100\n", &[]).values, [200.0, 23.0, 300.0]);
-    assert_eq!(
-        spmm(graph, "node,value\nMax,1\nZoe,10\nAnn,100\n", &[]).values,
-        [200.0, 23.0, 300.0]
-    );
+    let table = |samples: &str, extension: &str| {
+        let (graph, x, folder) = (file(graph), file(samples), tempfile::tempdir().unwrap());
+        let out = folder.path().join("out").with_extension(extension);
+        let [graph, x, path] = [graph.path(), x.path(), &out].map(name);
+        let log = run(&["spmm", "--graph", graph, "--x", x, "--out", path]).stderr;
+        std::fs::read_to_string(out).unwrap_or_else(|_| String::from_utf8(log).unwrap())
+    };
+    let (row, column) = ("Max,Zoe,Ann\n1,10,100\n", "node,value\nMax,1\nZoe,10\nAnn,100\n");
+    assert_eq!(table(row, "csv"), "Zoe,Ann,Max\n200,23,300\n");
+    assert_eq!(table(column, "csv"), "node,value\nZoe,200\nAnn,23\nMax,300\n");
+    assert!(table(row, "npy").contains("cannot name the graph's nodes"));
+    assert_eq!(spmm(graph, row, &["--node-order", "sorted"]).values, [23.0, 300.0, 200.0]);
     assert_eq!(spmm(graph, "10,100,1\n", &["--node-order", "listed"]).values, [200.0, 23.0, 300.0]);
     assert_eq!(spmm(graph, "100,1,10\n", &["--node-order", "sorted"]).values, [23.0, 300.0, 200.0]);
     let (graph, x, out) = (file(graph), file("1,2,3\n"), file(""));

@@ -290,4 +290,29 @@ fn a_model_keeps_the_names_of_its_nodes() {
         &Vec::from_iter(x.iter().map(|&it| 2.0 * f64::from(it))),
         1e-2,
     );
+
+    fs::write(workspace.path("roads.csv"), "west,east\neast,north\n").unwrap();
+    fs::write(workspace.path("x.csv"), "east,north,west\n1,2,3\n").unwrap();
+    workspace.run("predict run --graph roads.csv --x x.csv --out p.csv").unwrap();
+    assert_eq!(workspace.array("p.csv").columns, ["west", "east", "north"]);
+    assert_within(&workspace.array("p.csv").values, &[6.0, 2.0, 4.0], 1e-2);
+}
+
+#[test]
+fn the_classes_of_named_nodes_come_with_their_names() {
+    let workspace = Workspace::new();
+    let write = |name, header: &str, row: &dyn Fn(usize) -> String| {
+        let rows = (0..40).rev().map(|node| format!("n{node},{}\n", row(node)));
+        fs::write(workspace.path(name), format!("{header}\n{}", String::from_iter(rows))).unwrap();
+    };
+    write("edges.csv", "source,target", &|node| format!("n{}", (node + 7) % 40));
+    write("x.csv", "node,a,b", &|node| format!("{}.5,1", node % 2));
+    write("y.csv", "node,kind", &|node| ["even", "odd"][node % 2].to_owned());
+    let data = "--graph edges.csv --x x.csv --y y.csv";
+    workspace.run(&format!("train {data} --model dense:2 --learning-rate 0.1 --out run")).unwrap();
+    workspace.run("predict run --x x.csv --out p.csv").unwrap();
+    let lines = |name| -> std::collections::BTreeSet<_> {
+        fs::read_to_string(workspace.path(name)).unwrap().lines().map(str::to_owned).collect()
+    };
+    assert_eq!(lines("p.csv"), lines("y.csv"));
 }
