@@ -103,8 +103,16 @@ impl Dataset {
             names.map(|name| move |cause| Error::Invalid(format!("{name}: {cause}")));
         check_length(&x).map_err(in_x)?;
         check_length(&y).map_err(in_y)?;
+        let listed = x.rows.clone();
         x.order_by_nodes(&graph).map_err(in_x)?;
         pair_rows(&x.rows, &mut y, names[0]).map_err(in_y)?;
+        if x.rows != listed && y.rows != x.rows && y.columns.len() != graph.nodes() {
+            return Err(in_y(format!(
+                "it could follow the order of the graph's nodes or that of {}; name them in a \
+                 column `node`",
+                names[0]
+            )));
+        }
         let readings = shapes::readings(&x.shape, &graph)
             .map_err(|cause| in_x(cause + header_hint(&x, graph.nodes())))?;
         let (reading, shape) = choose_reading(&readings, &x, &y.shape, &graph, options)

@@ -315,4 +315,7 @@ fn the_classes_of_named_nodes_come_with_their_names() {
         fs::read_to_string(workspace.path(name)).unwrap().lines().map(str::to_owned).collect()
     };
     assert_eq!(lines("p.csv"), lines("y.csv"));
+
+    fs::write(workspace.path("y.csv"), "odd\neven\n".repeat(20)).unwrap();
+    assert_refused(workspace.run(&format!("train {data} --node-order sorted")), "column `node`");
 }
