@@ -60,7 +60,8 @@ use crate::plan::placement::Placement;
 use crate::trained::{Domain, TrainedModel, version_1};
 use crate::{Error, Plan, Result};
 
-const REPEAT_DATA: &str = "to resume, repeat its --graph, and its --x and --y or --data";
+const REPEAT_DATA: &str = "to resume, repeat its --graph, its --x and --y or --data, and any --test-fraction or \
+     --validation-fraction";
 
 /// The most copies of the parameters in a run: the back end's with their moments and gradients,
 /// the checkpoint's, and those on their way to a file.
