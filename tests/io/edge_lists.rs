@@ -183,7 +183,7 @@ fn bad_lists_are_refused_with_the_cause() {
         ("0 1 nan\n1 2 1\n", "line 1: `nan` is not a finite number"),
         ("Ann,Bo\nCy,Di\n", "could be a header or an edge"),
         ("0,1,2\n1,2,0.5\n2,3,1.5\n", "could be a header"),
-        ("0 1 0\n1 2 2\n0 2 3\n", "three edges or a dense matrix"),
+        ("0 1 0\n1 2 2\n2 3 3\n", "three edges or a dense matrix"),
         ("0,1,2\n0,2,1\n2,3,1\n1,3,2\n", "could be a header"),
         ("bond,p,q,weight\n0,0,1,0.5\n1,1,2,0.5\n", "column `q` could be one of the edges' ends"),
         ("(0, 0) (1, 0) {}\n", "convert_node_labels_to_integers"),
