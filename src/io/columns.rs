@@ -33,13 +33,15 @@ pub(super) struct Columns {
     pub row_names: Option<usize>,
     /// The cells that a row needs to reach all of these.
     needed: usize,
+    splits_at_blanks: bool,
 }
 
 impl Columns {
     pub fn of(table: &Table) -> Parsed<Self> {
+        let splits_at_blanks = table.separator == Separator::Blanks;
         // Between blanks, most comments are sentences.
-        let is_commented = table.separator != Separator::Blanks
-            || table.comment.first().is_some_and(|it| is_identifier(it));
+        let is_commented =
+            !splits_at_blanks || table.comment.first().is_some_and(|it| is_identifier(it));
         let names =
             if table.header.is_empty() && is_commented { &table.comment } else { &table.header };
         let width = names.len().max(table.typical.len());
@@ -94,10 +96,10 @@ impl Columns {
             labels.iter().copied().find(|&it| is_named(it, &NODE_NAMES) && cells(it).all(is_value));
         let candidates = labels.iter().chain(remarks.iter().filter(|&&it| differ(it))).copied();
         let row_names = candidates
-            .min_by_key(|&it| (is_index(it), is_named(it, &COUNTERS)))
+            .min_by_key(|&it| (is_index(it), is_named(it, &COUNTERS), !is_named(it, &NODE_NAMES)))
             .filter(|_| nodes.is_none());
         let needed = data.iter().chain(&nodes).chain(&row_names).max().map_or(0, |last| last + 1);
-        Ok(Self { names: names.clone(), width, data, nodes, row_names, needed })
+        Ok(Self { names: names.clone(), width, data, nodes, row_names, needed, splits_at_blanks })
     }
 
     pub fn has_numbers(&self, table: &Table) -> bool {
@@ -134,7 +136,7 @@ impl Columns {
     ) -> Result<(), String> {
         if !(self.needed..=self.width).contains(&cells.len()) {
             let (count, width) = (cells.len(), self.width);
-            let has_split_words = count > width && !cells.iter().any(|it| is_value(it));
+            let has_split_words = self.splits_at_blanks && !cells.iter().any(|it| is_value(it));
             let advice = if has_split_words { QUOTE_ADVICE } else { "" };
             return Err(format!(
                 "it has {count} values, but the table has {width} column(s){advice}"

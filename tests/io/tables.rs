@@ -90,6 +90,7 @@ fn rows_keep_their_names() {
         "id,a\n\"x, y\",1\n z ,2\n",
         "a;id\n1;x, y\n2;z\n",
         "id;a\nx, y;1\nz;2\n",
+        "id;node;a\n0;x, y;1\n1;z;2\n",
         "index;mp_id;a\n0;x, y;1\n1;z;2\n",
     ] {
         assert_eq!(read(text).unwrap().rows, ["x, y", "z"], "{text}");
