@@ -179,6 +179,7 @@ fn bad_lists_are_refused_with_the_cause() {
         ("0 1\n# note\n1 2\n\n0 1\n", "edge 0 1 (line 1) is listed again on line 5"),
         ("0 1\n1 0\n1 2\n3 2\n", "edge 0 1 (line 1) is listed in both directions, but edge 1 2"),
         ("3 2\n0 1 5\n1 0 6\n", "edge 0 1 (line 2) has weight 5, but edge 1 0 (line 3) has 6"),
+        ("0 0\n0 1\n0 1\n1 1\n", "a half neighbour list needs the columns"),
         ("0 1\n1 -2\n", "line 2: `-2` is not a whole number"),
         ("0 1 nan\n1 2 1\n", "line 1: `nan` is not a finite number"),
         ("Ann,Bo\nCy,Di\n", "could be a header or an edge"),

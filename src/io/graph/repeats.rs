@@ -40,13 +40,19 @@ impl<'a> Bonds<'a> {
     /// repeat, a double bond or a directed graph.
     pub fn check_listing(&self) -> Parsed<()> {
         let (mut once, mut twice) = (None, None);
+        let on_loops = match self.edges.iter().any(|edge| edge.ends[0] == edge.ends[1]) {
+            true => {
+                ". A line `i i` is then a field; a half neighbour list needs the columns `S0,S1,S2` of its shifts instead"
+            }
+            false => "",
+        };
         for bond in self.bonds() {
             match bond {
                 [edge] if edge.ends[0] == edge.ends[1] => {}
                 [edge] => once = once.or(Some(edge)),
                 [edge, back] if edge.ends != back.ends => twice = twice.or(Some(edge)),
                 _ => refuse!(
-                    "{} is listed again on {}; {CHOICES}",
+                    "{} is listed again on {}; {CHOICES}{on_loops}",
                     self.describe(&bond[0]),
                     (self.name_place)(bond[bond.len() - 1].place as usize)
                 ),
