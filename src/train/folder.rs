@@ -81,7 +81,7 @@ pub struct RunFolder {
     is_new: bool,
     has_saved: AtomicBool,
     /// The system releases it however the process ends.
-    _lock: File,
+    lock: File,
 }
 
 impl RunFolder {
@@ -114,7 +114,7 @@ impl RunFolder {
                 fs::remove_file(entry.path()).map_err(failed)?;
             }
         }
-        Ok(Self { path: path.clone(), earlier, is_new, has_saved: false.into(), _lock: lock })
+        Ok(Self { path: path.clone(), earlier, is_new, has_saved: false.into(), lock })
     }
 
     /// Creates a folder in `parent` whose name is a number higher than any there.
@@ -242,6 +242,8 @@ impl Drop for RunFolder {
                 let _ = fs::remove_dir(&self.path);
             }
         }
+        // Closing is not enough while a process that another thread is starting shares the file.
+        let _ = self.lock.unlock();
     }
 }
 
