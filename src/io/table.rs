@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::Parsed;
 use super::cells::{Separator, owned};
+use super::order::numbered_order;
 use super::text::{self, Text, excerpt};
 
 /// The lines at the top of a file that its layout is told from.
@@ -58,13 +59,16 @@ impl<'a> Table<'a> {
         Self::new(text, typical, first_row_of_numbers)
     }
 
-    /// Finds a table whose rows hold words, if its last column does.
+    /// Finds a table whose rows hold words, if its last column or most of them do.
     pub fn of_words(text: &'a Text) -> Parsed<Option<Self>> {
-        let ends = text::content_lines(text.all()).take(WINDOW).filter_map(|line| {
-            // A missing value says nothing of its column.
-            Some((line, Separator::of(line).cells(line).pop().filter(|it| !text::is_missing(it))?))
+        let lines = text::content_lines(text.all()).take(WINDOW);
+        let rows = lines.map(|line| (line, Separator::of(line).cells(line)));
+        // A missing value says nothing of its column.
+        let whole = rows.filter(|(_, cells)| cells.last().is_some_and(|it| !text::is_missing(it)));
+        let typical = whole.last().filter(|(_, cells)| {
+            let words = cells.iter().filter(|cell| !is_value(cell)).count();
+            2 * words > cells.len() || cells.last().is_some_and(|cell| !is_value(cell))
         });
-        let typical = ends.last().filter(|(_, cell)| !is_value(cell));
         typical.map(|(line, _)| Self::new(text, Some(line), first_row_of_words)).transpose()
     }
 
@@ -222,10 +226,13 @@ fn count_up(cells: &[String], first: usize) -> bool {
 /// last line of names, and without one at the first line that is no shorter text.
 fn first_row_of_numbers(table: &Table, top: &[Line]) -> Parsed<usize> {
     let (typical, width) = (values(&table.typical), table.typical.len());
-    // pandas numbers the columns, and leaves the name of its index empty.
+    // pandas numbers the columns, and leaves the name of its index empty. NetworkX's numbers come
+    // in any order.
     let is_numbered = |line: &Line| match &line.cells[..] {
         [first, rest @ ..] if !is_value(first) && rest.len() + 1 == width && width > 1 => {
-            count_up(rest, 0) && (first.is_empty() || width > 3) || count_up(rest, 1) && width > 3
+            count_up(rest, 0) && first.is_empty()
+                || width > 3 && (count_up(rest, 1) || count_up(rest, 0))
+                || width > 3 && first.is_empty() && numbered_order(rest).is_some()
         }
         _ => false,
     };
@@ -270,10 +277,10 @@ fn is_bare_numbering(table: &Table, lines: &[Line]) -> Parsed<bool> {
         4.. if HashSet::<&String>::from_iter(next).len() <= (next.len() / 2).max(3) => {
             return Ok(true);
         }
-        4.. => true,
-        _ if table.separator == Separator::Blanks => false,
-        3 => decimals > 0 || !rows.iter().any(|row| row.cells.contains(&names[2])),
-        _ => decimals > 0,
+        ..4 if table.separator == Separator::Blanks => false,
+        // Too many lists start with the edge from 0 to 1.
+        2 => decimals > 0,
+        _ => true,
     };
     if is_doubtful {
         let cause = "0, 1, … could be a header or a sample; delete the line if it is a header, and \
