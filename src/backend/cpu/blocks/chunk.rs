@@ -38,7 +38,7 @@ impl Chunk {
 
 /// Where a pass keeps its values.
 #[derive(Default)]
-pub(super) struct Layout {
+pub(super) struct RegisterAllocation {
     /// By instruction.
     homes: Vec<Home>,
     /// By instruction, where a total lies among a task's partial totals.
@@ -59,7 +59,7 @@ enum Home {
     Register(usize),
 }
 
-impl Layout {
+impl RegisterAllocation {
     /// `vertices` and `edges` are the most that a chunk has.
     pub fn new(
         pass: &Pass,
@@ -68,38 +68,38 @@ impl Layout {
         is_cached: bool,
     ) -> Self {
         let largest = Chunk { graph: 0, vertices: 0..vertices, edges: 0..edges };
-        let mut layout = Self::default();
+        let mut allocation = Self::default();
         for &Instruction { step, shape, store } in &pass.instructions {
-            layout.partial_offsets.push(layout.partials);
+            allocation.partial_offsets.push(allocation.partials);
             let slot = match step {
                 Step::Load(slot) => Some(slot),
                 Step::Total(..) => {
-                    layout.partials += shape.width(samples);
+                    allocation.partials += shape.width(samples);
                     None
                 }
                 _ => store,
             };
-            layout.homes.push(slot.map_or(Home::Register(layout.scratch), Home::Slot));
+            allocation.homes.push(slot.map_or(Home::Register(allocation.scratch), Home::Slot));
             if !is_cached && shape.domain == Domain::Vertices && shape.width(samples) > 1 {
                 let gathered =
                     if let Step::Product { slot, .. } = step { Some(slot) } else { None };
-                layout.streams.extend(slot.into_iter().chain(gathered));
+                allocation.streams.extend(slot.into_iter().chain(gathered));
             }
             if slot.is_none() {
                 let values = largest.rows(shape.domain).len() * shape.width(samples);
-                layout.scratch += values.next_multiple_of(LINE_VALUES);
+                allocation.scratch += values.next_multiple_of(LINE_VALUES);
             }
         }
-        layout.streams.sort_unstable();
-        layout.streams.dedup();
-        layout
+        allocation.streams.sort_unstable();
+        allocation.streams.dedup();
+        allocation
     }
 }
 
 pub(super) struct Task<'a, T> {
     pub job: &'a BlockJob<'a>,
     pub pass: &'a Pass,
-    pub layout: &'a Layout,
+    pub allocation: &'a RegisterAllocation,
     pub slots: &'a [Shared<'a, T>],
     pub scratch: Shared<'a, T>,
     pub chunks: &'a [Chunk],
@@ -122,7 +122,7 @@ impl<T: Float> WithSimd for Task<'_, T> {
                 let output = unsafe { memory.write(part) };
                 self.compute(instruction, chunk, output);
                 if let Step::Total(reduction, _) = instruction.step {
-                    let partial = &mut self.partials[self.layout.partial_offsets[index]..];
+                    let partial = &mut self.partials[self.allocation.partial_offsets[index]..];
                     match position {
                         0 => partial[..output.len()].copy_from_slice(output),
                         _ => rows::absorb(reduction, partial, output),
@@ -204,13 +204,13 @@ impl<'a, T: Float> Task<'a, T> {
     fn streams(&self, gathered: usize, chunk: &Chunk, starts: &mut [*const T; STREAMS]) -> usize {
         // In a banded matrix, the senders that are new to the next chunk follow this one's last.
         let last_sender = self.job.topology.senders()[chunk.edges.clone()].last();
-        for (start, &slot) in starts.iter_mut().zip(&self.layout.streams) {
+        for (start, &slot) in starts.iter_mut().zip(&self.allocation.streams) {
             let row = last_sender
                 .filter(|_| slot == gathered)
                 .map_or(chunk.vertices.end, |&last| last as usize + 1);
             *start = self.slots[slot].address(row * self.job.samples);
         }
-        self.layout.streams.len().min(STREAMS)
+        self.allocation.streams.len().min(STREAMS)
     }
 
     #[inline(always)]
@@ -231,7 +231,7 @@ impl<'a, T: Float> Task<'a, T> {
     fn locate(&self, instruction: usize, chunk: &Chunk) -> (Shared<'a, T>, Range<usize>) {
         let shape = self.pass.instructions[instruction].shape;
         let (rows, width) = (chunk.rows(shape.domain), shape.width(self.job.samples));
-        match self.layout.homes[instruction] {
+        match self.allocation.homes[instruction] {
             Home::Slot(slot) => (self.slots[slot], rows.start * width..rows.end * width),
             Home::Register(offset) => (self.scratch, offset..offset + rows.len() * width),
         }

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use self::chunk::{Chunk, Layout, Task};
+use self::chunk::{Chunk, RegisterAllocation, Task};
 use super::Cpu;
 use super::kernels::Float;
 use super::memory::{Aligned, Shared};
@@ -41,7 +41,7 @@ pub(super) struct CpuRunner<'a, T> {
     tasks: Vec<Vec<Chunk>>,
     /// A chunk with no vertices for each graph, for a pass on globals alone.
     graphs: Vec<Chunk>,
-    layouts: Vec<Layout>,
+    allocations: Vec<RegisterAllocation>,
     /// Each thread's registers.
     scratch: Vec<Mutex<Aligned<T>>>,
     /// `[task, total, sample]`.
@@ -64,17 +64,18 @@ impl<'a, T: Float> CpuRunner<'a, T> {
         let largest = [largest(Domain::Vertices), largest(Domain::Edges)];
         let array_values = topology.rows(Domain::Vertices).saturating_mul(job.samples);
         let is_cached = array_values <= CACHED_BYTES / size_of::<T>();
-        let layouts: Vec<_> = program
+        let allocations: Vec<_> = program
             .passes
             .iter()
-            .map(|pass| Layout::new(pass, largest, job.samples, is_cached))
+            .map(|pass| RegisterAllocation::new(pass, largest, job.samples, is_cached))
             .collect();
 
         let rows = topology.rows(Domain::Vertices) + topology.rows(Domain::Edges);
         let is_parallel = rows.saturating_mul(job.samples) > PARALLEL_VALUES;
         let threads = if is_parallel { cpu.pool.current_num_threads() } else { 1 };
-        let scratch = layouts.iter().map(|layout| layout.scratch).max().unwrap_or(0);
-        let partials = layouts.iter().map(|layout| layout.partials).max().unwrap_or(0).max(1);
+        let scratch = allocations.iter().map(|allocation| allocation.scratch).max().unwrap_or(0);
+        let partials =
+            allocations.iter().map(|allocation| allocation.partials).max().unwrap_or(0).max(1);
         let lengths = || program.slots.iter().map(|&shape| job.length(shape));
         let values =
             lengths().fold(threads * scratch + tasks.len() * partials, usize::saturating_add);
@@ -89,7 +90,7 @@ impl<'a, T: Float> CpuRunner<'a, T> {
             job,
             program,
             tasks,
-            layouts,
+            allocations,
             is_parallel,
         })
     }
@@ -97,7 +98,7 @@ impl<'a, T: Float> CpuRunner<'a, T> {
     fn run_passes(&mut self) {
         let slots: Vec<_> = self.slots.iter_mut().map(|slot| Shared::new(slot)).collect();
         let stride = (self.partials.len() / self.tasks.len().max(1)).max(1);
-        for (pass, layout) in self.program.passes.iter().zip(&self.layouts) {
+        for (pass, allocation) in self.program.passes.iter().zip(&self.allocations) {
             let run = |thread: usize, chunks: &[Chunk], partials: &mut [T]| {
                 let mut scratch =
                     self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
@@ -105,7 +106,7 @@ impl<'a, T: Float> CpuRunner<'a, T> {
                 self.cpu.instructions.run(Task {
                     job,
                     pass,
-                    layout,
+                    allocation,
                     slots,
                     scratch,
                     chunks,
@@ -126,7 +127,7 @@ impl<'a, T: Float> CpuRunner<'a, T> {
             finish_totals(
                 &self.job,
                 pass,
-                layout,
+                allocation,
                 &slots,
                 graphs.zip(self.partials.chunks(stride)),
             );
@@ -178,7 +179,7 @@ fn chunks(job: &BlockJob<'_>, graph: usize) -> Vec<Chunk> {
 fn finish_totals<'a, T: Float>(
     job: &BlockJob<'_>,
     pass: &Pass,
-    layout: &Layout,
+    allocation: &RegisterAllocation,
     slots: &[Shared<'_, T>],
     partials: impl Iterator<Item = (usize, &'a [T])> + Clone,
 ) {
@@ -188,7 +189,7 @@ fn finish_totals<'a, T: Float>(
         let totals = unsafe { slots[slot].write(0..graphs * width) };
         totals.fill(rows::neutral(reduction));
         for (graph, partials) in partials.clone() {
-            let partial = &partials[layout.partial_offsets[instruction]..][..width];
+            let partial = &partials[allocation.partial_offsets[instruction]..][..width];
             rows::absorb(reduction, &mut totals[graph * width..][..width], partial);
         }
         let counts = (0..graphs).map(|graph| job.topology.rows_of(graph, over).len());

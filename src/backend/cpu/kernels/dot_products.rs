@@ -4,7 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::matrix::Matrix;
 use super::output::Output;
-use super::strided::{Layout, Strided, Vectors};
+use super::strided::{Strided, Strides, Vectors};
 
 /// The rows of W, and of X, in a register tile.
 const WEIGHT_ROWS: usize = 4;
@@ -90,5 +90,5 @@ fn fill_lanes<S: Simd, const M: usize, const N: usize>(
 #[inline(always)]
 fn along<S: Simd, const N: usize>(_: S, matrix: Matrix<'_>, row: usize) -> Vectors<'_, S, N> {
     let (start, count) = (row * matrix.stride, matrix.columns.div_ceil(S::F32_LANES));
-    Strided::new(matrix.values, Layout { start, step: S::F32_LANES, across: matrix.stride, count })
+    Strided::new(matrix.values, Strides { start, step: S::F32_LANES, across: matrix.stride, count })
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::strided::{Layout, Rows, Strided, Vectors};
+use super::strided::{Rows, Strided, Strides, Vectors};
 
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
@@ -44,15 +44,15 @@ impl<'a> Taps<'a> {
     #[inline(always)]
     pub fn of_tile<const M: usize>(self, first: usize) -> Strided<u32, M, &'a [f32]> {
         let Self { count, neighbours } = self;
-        let layout = Layout { start: first * count, step: 1, across: count, count };
-        Strided::new(bytemuck::cast_slice(neighbours), layout)
+        let strides = Strides { start: first * count, step: 1, across: count, count };
+        Strided::new(bytemuck::cast_slice(neighbours), strides)
     }
 
     /// For each output row, the input rows under `M` taps from `first` on.
     #[inline(always)]
     pub fn of_each_row<const M: usize>(self, first: usize) -> Strided<u32, M, &'a [f32]> {
-        let layout = Layout::of::<u32>(first, self.count, self.neighbours.len() / self.count);
-        Strided::new(bytemuck::cast_slice(self.neighbours), layout)
+        let strides = Strides::of::<u32>(first, self.count, self.neighbours.len() / self.count);
+        Strided::new(bytemuck::cast_slice(self.neighbours), strides)
     }
 }
 
@@ -82,7 +82,7 @@ impl<'a> Matrix<'a> {
     /// `N` vectors of each row, from `column` on.
     #[inline(always)]
     pub fn panel<S: Simd, const N: usize>(self, column: usize) -> Vectors<'a, S, N> {
-        Strided::new(self.values, Layout::of::<S::f32s>(column, self.stride, self.height))
+        Strided::new(self.values, Strides::of::<S::f32s>(column, self.stride, self.height))
     }
 
     /// `N` vectors of a row, from `column` on.

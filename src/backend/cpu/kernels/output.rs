@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::matrix::{Matrix, MatrixMut};
-use super::strided::{Layout, Strided, Vectors};
+use super::strided::{Strided, Strides, Vectors};
 use crate::plan::ops::Activation;
 
 pub struct Output<'a> {
@@ -29,25 +29,27 @@ impl Output<'_> {
     /// `N` vectors of each row, from `column` on.
     #[inline(always)]
     pub fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) -> Sink<'_, S, N> {
-        let layout = Layout::of::<S::f32s>(column, self.matrix.stride, self.matrix.height);
-        self.sink(simd, column, S::F32_LANES, layout)
+        let strides = Strides::of::<S::f32s>(column, self.matrix.stride, self.matrix.height);
+        self.sink(simd, column, S::F32_LANES, strides)
     }
 
-    /// The vectors that `layout` picks. They start at `column`, and lie `columns_apart`.
+    /// The vectors that `strides` picks. They start at `column`, and lie `columns_apart`.
     #[inline(always)]
     pub fn sink<S: Simd, const N: usize>(
         &mut self,
         simd: S,
         column: usize,
         columns_apart: usize,
-        layout: Layout,
+        strides: Strides,
     ) -> Sink<'_, S, N> {
-        let in_bias = Layout { start: column, step: 0, across: columns_apart, count: 1 };
+        let in_bias = Strides { start: column, step: 0, across: columns_apart, count: 1 };
         Sink {
             simd,
             bias: self.bias.map(|bias| Strided::new(bias, in_bias)),
-            addend: self.addend.map(|(addend, scale)| (Strided::new(addend.values, layout), scale)),
-            values: Strided::new_mut(self.matrix.values, layout),
+            addend: self
+                .addend
+                .map(|(addend, scale)| (Strided::new(addend.values, strides), scale)),
+            values: Strided::new_mut(self.matrix.values, strides),
             activation: self.activation,
         }
     }

@@ -7,7 +7,7 @@ use super::output::Output;
 use super::panels::Panels;
 use super::reduce::{add, add_totals};
 use super::register_tile::{Tiles, add_product, widest_panel};
-use super::strided::{Layout, Strided, Vectors};
+use super::strided::{Strided, Strides, Vectors};
 
 pub struct Product<'a> {
     /// Inputs and weights of more products to add. A convolution has none.
@@ -68,9 +68,9 @@ impl<const HAS_EARLIER: bool> Tiles for Dense<'_, '_, HAS_EARLIER> {
             #[inline(always)]
             |row, sums| {
                 for &(input, weights) in if HAS_EARLIER { earlier } else { &[] } {
-                    let layout = Layout::of::<S::f32s>(column, stride, input.columns);
+                    let strides = Strides::of::<S::f32s>(column, stride, input.columns);
                     let left = input.unpadded().part(row, M).columns(|offset| offset);
-                    add_product(simd, sums, left, Strided::new(weights, layout));
+                    add_product(simd, sums, left, Strided::new(weights, strides));
                 }
                 add_product(simd, sums, input.part(row, M).columns(|offset| offset), weights);
             },
@@ -113,7 +113,7 @@ impl<'a> Product<'a> {
     #[inline(always)]
     fn weights<S: Simd, const N: usize>(&self, taps: usize, column: usize) -> Vectors<'a, S, N> {
         let rows = taps * self.input.columns;
-        Strided::new(self.weights, Layout::of::<S::f32s>(column, self.output.matrix.stride, rows))
+        Strided::new(self.weights, Strides::of::<S::f32s>(column, self.output.matrix.stride, rows))
     }
 
     /// Starts each tile, has `multiply` add its products, and stores it.

@@ -12,7 +12,7 @@ use super::output::Output;
 use super::panels::{Panels, apart};
 use super::sparse::{Form, SparseMatrix};
 use super::sparse_rows::{Panel, Regular, Selection, Sliced, SparseRows, WithRegular};
-use super::strided::{Layout, Strided};
+use super::strided::{Strided, Strides};
 
 /// The narrow samples that share each load of the matrix.
 pub const SAMPLES_TOGETHER: usize = 4;
@@ -112,7 +112,7 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
                     (kernel.input, kernel.rows.clone(), kernel.matrix.csr.columns());
                 let (together, columns_apart) = if ACROSS { (N, 0) } else { (1, V::F32_LANES) };
                 for sample in samples.step_by(together) {
-                    let layout = |count: usize| Layout {
+                    let strides = |count: usize| Strides {
                         start: sample * count * input.stride + column,
                         step: input.stride,
                         across: if ACROSS { count * input.stride } else { V::F32_LANES },
@@ -120,9 +120,14 @@ impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N,
                     };
                     matrix.multiply(Panel::<V, N> {
                         simd: vector,
-                        input: Strided::new(input.values, layout(columns)),
+                        input: Strided::new(input.values, strides(columns)),
                         rows: rows.clone(),
-                        sink: kernel.output.sink(vector, column, columns_apart, layout(rows.len())),
+                        sink: kernel.output.sink(
+                            vector,
+                            column,
+                            columns_apart,
+                            strides(rows.len()),
+                        ),
                     });
                 }
             },

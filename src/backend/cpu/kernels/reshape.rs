@@ -9,7 +9,7 @@ use super::elementwise::first_lanes;
 use super::matrix::Matrix;
 use super::output::Output;
 use super::panels::Panels;
-use super::strided::{Layout, Strided};
+use super::strided::{Strided, Strides};
 
 /// Cuts the start of `flat` into the output's rows.
 pub struct Unflatten<'a> {
@@ -34,7 +34,7 @@ impl Panels for Unflatten<'_> {
     #[inline(always)]
     fn panel<S: Simd, const N: usize>(&mut self, simd: S, column: usize) {
         let (height, columns) = (self.output.matrix.height, self.output.matrix.columns);
-        let input = Strided::new(self.flat, Layout::of::<S::f32s>(column, columns, height));
+        let input = Strided::new(self.flat, Strides::of::<S::f32s>(column, columns, height));
         let mut sink = self.output.panel::<S, N>(simd, column);
         for row in 0..height {
             sink.store(row, 1.0, input.get(row));
@@ -54,7 +54,8 @@ impl WithSimd for Unflatten<'_> {
             return;
         }
         let roomy = rows_with_room::<S>(self.flat, last, columns, height);
-        let input = Strided::<_, 1, _>::new(self.flat, Layout::of::<S::f32s>(last, columns, roomy));
+        let input =
+            Strided::<_, 1, _>::new(self.flat, Strides::of::<S::f32s>(last, columns, roomy));
         let (mut sink, in_row) = (self.output.panel(simd, last), first_lanes(simd, columns - last));
         for row in 0..roomy {
             sink.store(row, 1.0, [simd.and_f32s(input.get_item(row, 0), in_row)]);
@@ -77,8 +78,8 @@ impl WithSimd for Flatten<'_> {
             let column = panel * S::F32_LANES;
             let input = self.input.panel::<S, 1>(column);
             let roomy = rows_with_room::<S>(self.flat, column, columns, height);
-            let layout = Layout::of::<S::f32s>(column, columns, roomy);
-            let mut output = Strided::new_mut(self.flat, layout);
+            let strides = Strides::of::<S::f32s>(column, columns, roomy);
+            let mut output = Strided::new_mut(self.flat, strides);
             for row in 0..roomy {
                 output.set(row, input.get(row));
             }

@@ -12,7 +12,7 @@ use crate::backend::cpu::memory::prefetch;
 
 /// Where `count` pieces of a few scalars or vectors lie in a slice, counted in float32 values.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Strides {
     pub start: usize,
     /// From one piece to the next.
     pub step: usize,
@@ -21,7 +21,7 @@ pub struct Layout {
     pub count: usize,
 }
 
-impl Layout {
+impl Strides {
     /// Pieces whose items, of type `T`, follow one another.
     #[inline(always)]
     pub fn of<T>(start: usize, step: usize, count: usize) -> Self {
@@ -44,7 +44,7 @@ pub type Vectors<'a, S, const N: usize> = Strided<<S as Simd>::f32s, N, &'a [f32
 
 impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
     #[inline(always)]
-    fn checked(values: *mut [f32], Layout { start, step, across, count }: Layout) -> Self {
+    fn checked(values: *mut [f32], Strides { start, step, across, count }: Strides) -> Self {
         const { assert!(align_of::<T>() <= align_of::<f32>() && N <= 16) };
         let item = size_of::<T>().div_ceil(size_of::<f32>()) as u128;
         let last = count.wrapping_sub(1) as u128 * step as u128;
@@ -128,8 +128,8 @@ impl<T: Pod, const N: usize, Borrow> Strided<T, N, Borrow> {
 
 impl<'a, T: Pod, const N: usize> Strided<T, N, &'a [f32]> {
     #[inline(always)]
-    pub fn new(values: &'a [f32], layout: Layout) -> Self {
-        Self::checked(std::ptr::from_ref(values).cast_mut(), layout)
+    pub fn new(values: &'a [f32], strides: Strides) -> Self {
+        Self::checked(std::ptr::from_ref(values).cast_mut(), strides)
     }
 
     /// `count` pieces from `first` on.
@@ -155,8 +155,8 @@ impl<'a, T: Pod, const N: usize> Strided<T, N, &'a [f32]> {
 
 impl<'a, T: Pod, const N: usize> Strided<T, N, &'a mut [f32]> {
     #[inline(always)]
-    pub fn new_mut(values: &'a mut [f32], layout: Layout) -> Self {
-        Self::checked(values, layout)
+    pub fn new_mut(values: &'a mut [f32], strides: Strides) -> Self {
+        Self::checked(values, strides)
     }
 
     /// `count` pieces from `first` on.
@@ -187,8 +187,8 @@ impl<'a> Rows<'a> {
     pub fn new(values: &'a [f32], length: usize, step: usize, count: usize) -> Self {
         assert!(length > 0);
         // If each row's last value is in the slice, then all are.
-        Strided::<f32, 1, _>::new(values, Layout::of::<f32>(length - 1, step, count));
-        Self { starts: Strided::new(values, Layout::of::<f32>(0, step, count)), length }
+        Strided::<f32, 1, _>::new(values, Strides::of::<f32>(length - 1, step, count));
+        Self { starts: Strided::new(values, Strides::of::<f32>(0, step, count)), length }
     }
 
     /// `count` rows from `first` on.

@@ -4,7 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::lookahead::Lookahead;
 use super::matrix::{Matrix, MatrixMut};
-use super::strided::{Layout, Strided};
+use super::strided::{Strided, Strides};
 use crate::backend::cpu::InstructionSet;
 
 /// A number of columns that holds whole tiles and whole cache lines.
@@ -62,7 +62,7 @@ impl Transpose<'_> {
         for line in (0..outer.length).step_by(outer.tile) {
             let line = line.min(outer.length - outer.tile);
             for (first, count) in inner.runs() {
-                let layout = |side: usize, across| Layout {
+                let strides = |side: usize, across| Strides {
                     start: line * outer.steps[side] + first * inner.steps[side],
                     step: inner.tile * inner.steps[side],
                     across,
@@ -70,9 +70,9 @@ impl Transpose<'_> {
                 };
                 let source = Strided::<_, LANES, _>::new(
                     &from.values[first_column..],
-                    layout(0, from.stride),
+                    strides(0, from.stride),
                 );
-                let mut target = Strided::new_mut(to.values, layout(1, to.stride));
+                let mut target = Strided::new_mut(to.values, strides(1, to.stride));
                 for tile in 0..count {
                     pace.advance::<S::f32s>(4 * LANES);
                     target.set(tile, transposed(simd, source.get(tile)));

@@ -4,7 +4,7 @@ use pulp::{Simd, WithSimd};
 
 use super::elementwise::from_lanes;
 use super::matrix::vectors;
-use super::strided::{Indices, Layout, Strided};
+use super::strided::{Indices, Strided, Strides};
 use crate::Csr;
 
 /// The most entries that are taken at a time, whether the row has so many left or not. The end of a
@@ -26,7 +26,7 @@ impl WithSimd for TimesVector<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { matrix, first_row, input, output } = self;
-        let input = Strided::<f32, 1, _>::new(input, Layout::of::<f32>(0, 1, matrix.columns()));
+        let input = Strided::<f32, 1, _>::new(input, Strides::of::<f32>(0, 1, matrix.columns()));
         let values = matrix.values();
         let columns = Indices::columns_of(matrix).part(0, values.len());
         let (width, masks) = (WIDTH.min(S::F32_LANES), bytemuck::cast_slice(&MASKS));

@@ -8,7 +8,7 @@ use super::matrix::{Matrix, Taps};
 use super::panels::Panels;
 use super::reduce::add;
 use super::register_tile::{Tiles, add_long_product, add_outer_product, widest_panel};
-use super::strided::{Layout, Strided, Vectors};
+use super::strided::{Strided, Strides, Vectors};
 
 /// With fewer input columns than this, a tile's rows are taps, since one tap cannot fill it.
 const NARROW: usize = 4;
@@ -88,8 +88,8 @@ impl WeightGradient<'_> {
     ) {
         let (mut tile, stride) = ([[simd.splat_f32s(0.0); N]; M], self.gradient.stride);
         sum(&mut tile, self.gradient.panel::<S, N>(column));
-        let layout = Layout::of::<S::f32s>(first * stride + column, step * stride, M);
-        let mut sums = Strided::<_, N, _>::new_mut(self.sums, layout);
+        let strides = Strides::of::<S::f32s>(first * stride + column, step * stride, M);
+        let mut sums = Strided::<_, N, _>::new_mut(self.sums, strides);
         for (offset, mut values) in tile.into_iter().enumerate() {
             add(simd, &mut values, sums.get(offset));
             sums.set(offset, values);
@@ -116,8 +116,8 @@ impl Tiles for OneTap<'_, '_> {
         for channel in (0..count).map(|tile| first + tile * M) {
             let rows = (tap * input.columns + channel, 1);
             let channels = |height| {
-                let layout = Layout::of::<f32>(channel, input.stride, height);
-                Strided::<f32, M, _>::new(input.values, layout)
+                let strides = Strides::of::<f32>(channel, input.stride, height);
+                Strided::<f32, M, _>::new(input.values, strides)
             };
             match self.kernel.taps {
                 None => {
@@ -181,8 +181,8 @@ impl Tiles for OneChannel<'_, '_> {
         column: usize,
     ) {
         let (input, taps) = (self.kernel.input, self.taps);
-        let layout = Layout::of::<f32>(self.channel, input.stride, input.height);
-        let values = Strided::<f32, 1, _>::new(input.values, layout);
+        let strides = Strides::of::<f32>(self.channel, input.stride, input.height);
+        let values = Strided::<f32, 1, _>::new(input.values, strides);
         for tap in (0..count).map(|tile| first + tile * M) {
             let rows = (tap * input.columns + self.channel, input.columns);
             self.kernel.add_tile::<S, M, N>(
