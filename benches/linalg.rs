@@ -1,18 +1,14 @@
 //! Blocks and solvers. `peers/linalg_peers.py` times the same work in SciPy and PyTorch Geometric.
 
-#[path = "common/random.rs"]
-mod random;
-
 use criterion::{Criterion, criterion_group, criterion_main};
 use monograph::backend::{Backend, BlockJob, Device, Optimizer, Scalar, State, TrainingSet, open};
 use monograph::linalg::{Solver, blocks};
 use monograph::plan::block::{Sharing, Topology};
 use monograph::plan::ops::Loss;
 use monograph::{Csr, Graph, Plan};
+use monograph_harness::bench::random;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-
-use self::random::random;
 
 fn backend() -> Box<dyn Backend> {
     open(Device::Auto, None).expect("there is a device").backend

@@ -1,9 +1,6 @@
 //! Times one library call on random data, and prints the median as JSON. `peers/sweep.py` runs
 //! it beside each peer.
 
-#[path = "common/random.rs"]
-mod random;
-
 use std::hint::black_box;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,11 +11,10 @@ use monograph::backend::{Backend, Optimizer, State, TrainingSet};
 use monograph::io::{GraphOptions, read_array, read_graph};
 use monograph::plan::ops::{Loss, Op, Source};
 use monograph::{Error, Graph, Plan, Result};
+use monograph_harness::bench::random;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 use serde_json::json;
-
-use self::random::random;
 
 /// As in the `monograph` command.
 #[cfg(feature = "mimalloc")]

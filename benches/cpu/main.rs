@@ -1,7 +1,5 @@
 //! The CPU back end, beside the same work on faer. See docs/cpu-benchmarks.md.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod network;
 mod spread;
 
@@ -13,10 +11,10 @@ use monograph::Result;
 use monograph::backend::Backend;
 use monograph::backend::cpu::Cpu;
 use monograph::plan::ops::{Op, Source};
-
-use self::common::{
-    Case, Flags, Problem, Record, Role, Session, Task, Times, W1, gcn_stack, workloads,
+use monograph_harness::bench::{
+    self, Case, Flags, Problem, Record, Role, Session, Task, Times, W1, gcn_stack, workloads,
 };
+
 use self::network::Network;
 use self::spread::Spread;
 
@@ -37,7 +35,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    common::exit_code(run(Args::parse()))
+    bench::exit_code(run(Args::parse()))
 }
 
 fn run(args: Args) -> Result<()> {

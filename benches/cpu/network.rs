@@ -6,10 +6,10 @@
 use faer::Accum;
 use monograph::backend::{Optimizer, State};
 use monograph::plan::Tensor;
+use monograph_harness::bench::{Problem, step_result, transposed};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use crate::common::{Problem, step_result, transposed};
 use crate::spread::{Spread, add_scaled, multiply, view};
 
 /// A bias's gradient is summed in blocks, since one float32 sum of a large graph's rows drifts.

@@ -7,9 +7,8 @@ use monograph::backend::cuda::codegen::Entry;
 use monograph::backend::cuda::{Address, Cuda, Driver, Launch, Loaded, Options, Properties};
 use monograph::backend::{Backend, Optimizer, State, TrainingSet};
 use monograph::{Plan, Result};
-
-use crate::baselines::{Baselines, HostLibraries};
-use crate::common::Case;
+use monograph_harness::baselines::{Baselines, HostLibraries};
+use monograph_harness::bench::Case;
 
 #[derive(Clone)]
 struct Collector {

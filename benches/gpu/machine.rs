@@ -4,10 +4,9 @@ use std::time::Instant;
 
 use monograph::backend::cuda::{DeviceArray, Driver};
 use monograph::{Error, Result};
-
-use crate::baselines::HostLibraries;
-use crate::baselines::library::{Call, Libraries};
-use crate::emulator::Emulator;
+use monograph_harness::baselines::HostLibraries;
+use monograph_harness::baselines::library::{Call, Libraries};
+use monograph_harness::emulator::Emulator;
 
 /// Starts some work on the stream.
 pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;

@@ -1,19 +1,12 @@
 //! Monograph on a GPU, beside cuBLAS and cuSPARSE. See docs/gpu-benchmarks.md.
 
-mod baselines;
 mod collector;
-#[path = "../common/mod.rs"]
-mod common;
-#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
-#[path = "../../tests/backends/emulator/mod.rs"]
-mod emulator;
 mod machine;
 #[cfg(feature = "cuda")]
 mod nvidia;
 mod ours;
 mod precompile;
 mod rivals;
-mod runs;
 mod suite;
 mod timing;
 
@@ -24,9 +17,9 @@ use clap::Parser;
 use monograph::backend::cpu::Cpu;
 use monograph::backend::cuda::{Cuda, Options};
 use monograph::{Error, Result};
+use monograph_harness::bench::{self, Case, Flags, Problem, Record, Role, Session, Task};
+use monograph_harness::emulator::{Emulator, Order};
 
-use self::common::{Case, Flags, Problem, Record, Role, Session, Task};
-use self::emulator::{Emulator, Order};
 use self::machine::Machine;
 use self::suite::Turn;
 use self::timing::Stopwatch;
@@ -57,7 +50,7 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    common::exit_code(if let Some(folder) = &args.sources {
+    bench::exit_code(if let Some(folder) = &args.sources {
         let mut cases = [suite::experiment_cases(), suite::cases()].concat();
         cases.retain(|case| args.flags.wants(case));
         precompile::write_sources(&cases, folder)

@@ -4,14 +4,12 @@ use std::cell::RefCell;
 
 use monograph::backend::cuda::{Cuda, DeviceArray, Precision};
 use monograph::{Error, Result};
+use monograph_harness::bench::{Problem, Runs, Times, count_sets, random};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::common::problem::random;
-use crate::common::{Problem, Times};
 use crate::machine::Machine;
-use crate::runs::{Runs, count_sets};
 use crate::timing::{Replay, Stopwatch};
 
 /// The relative error that counts as right. A ReLU that rounding flips changes a whole term.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use monograph::backend::cuda::Properties;
 use monograph::backend::cuda::codegen::Target;
 use monograph::{Error, Result};
+use monograph_harness::bench::Case;
 
-use crate::common::Case;
 use crate::suite;
 
 /// What is compiled for where there is no GPU to ask.

@@ -2,12 +2,11 @@
 
 use monograph::Result;
 use monograph::backend::cuda::Precision;
+use monograph_harness::baselines::{Baselines, Chain, Ends, Family, Form, Job};
+use monograph_harness::bench::{Problem, Times, count_sets, step_result, transposed};
 
-use crate::baselines::{Baselines, Chain, Ends, Family, Form, Job};
-use crate::common::{Problem, Times, step_result, transposed};
 use crate::machine::Machine;
 use crate::ours::tolerance;
-use crate::runs::count_sets;
 use crate::timing::{Replay, Stopwatch};
 
 struct Rival<'a, M: Machine> {

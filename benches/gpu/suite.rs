@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use monograph::backend::cuda::{Options, Path, Precision, Properties, Tuning};
 use monograph::ising::Experiment;
 use monograph::{Error, Graph, Plan};
+use monograph_harness::baselines::{Family, is_supported};
+use monograph_harness::bench::{Case, Task, W1, gcn_stack, workloads};
 use rayon::prelude::*;
 
-use crate::baselines::{Family, is_supported};
 use crate::collector;
-use crate::common::{Case, Task, W1, gcn_stack, workloads};
 
 const EXPERIMENT: &str = "Experiment";
 const TUNING: &str = "Tuning";

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use monograph::Result;
+use monograph_harness::baselines::library::Call;
+use monograph_harness::bench::{Runs, Session, Times};
 
-use crate::baselines::library::Call;
-use crate::common::{Session, Times};
 use crate::machine::Machine;
-use crate::runs::Runs;
 
 /// Work on any set of arrays. Each run of it is one CUDA graph, if it can be captured.
 pub struct Replay<'a, M> {

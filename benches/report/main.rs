@@ -1,7 +1,5 @@
 //! Turns the benchmarks' results into Markdown tables, and a plot of speed-up against graph size.
 
-#[path = "../common/record.rs"]
-mod record;
 mod tables;
 mod targets;
 
@@ -11,8 +9,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use monograph::plot::{Axis, Plot, Series};
 use monograph::{Error, Result};
+use monograph_harness::bench::Record;
 
-use self::record::Record;
 use self::tables::{Row, grouped, rows};
 
 /// Prints Markdown tables of one machine's results

@@ -1,8 +1,7 @@
 //! A table has a row for each case and precision, and a column for each contender.
 
 use monograph::text::significant;
-
-use crate::record::{Record, Role, Times};
+use monograph_harness::bench::{Record, Role, Times};
 
 /// The contenders of one case, at one precision.
 pub struct Row<'a>(pub Vec<&'a Record>);

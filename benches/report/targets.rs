@@ -1,8 +1,8 @@
 //! The targets for an H100, and whether the results meet them.
 
 use monograph::text::significant;
+use monograph_harness::bench::Record;
 
-use crate::record::Record;
 use crate::tables::{Row, bytes_per_second, markdown, seconds};
 
 const EXPERIMENT: &str = "Experiment";
@@ -125,8 +125,9 @@ impl Goal {
 
 #[cfg(test)]
 mod tests {
+    use monograph_harness::bench::{Role, Times};
+
     use super::*;
-    use crate::record::{Role, Times};
 
     fn record(table: &str, contender: &str, role: Role, milliseconds: Option<f64>) -> Record {
         let times =

@@ -1,4 +1,4 @@
-"""The benchmarks' file of results, as benches/common/record.rs defines it."""
+"""The benchmarks' file of results, as tests/harness/src/bench/record.rs defines it."""
 
 import json
 from pathlib import Path

@@ -1,16 +1,10 @@
 //! The GPU benchmarks' chains of library calls, run in the emulator with the libraries on the host.
 
-#[path = "../../benches/gpu/baselines/mod.rs"]
-mod chains;
-#[allow(dead_code, reason = "it is here for its tests, which the benchmark cannot run")]
-#[path = "../../benches/gpu/runs.rs"]
-mod runs;
-
-use chains::{Baselines, Family, Form, HostLibraries, Job, is_supported};
 use monograph::backend::cpu::Cpu;
 use monograph::backend::cuda::Precision;
 use monograph::backend::cuda::Precision::{Float16, Float32};
 use monograph::backend::{Backend, Optimizer, State, TrainingSet};
+use monograph_harness::baselines::{Baselines, Family, Form, HostLibraries, Job, is_supported};
 
 use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice, widened};
 use crate::emulator::{Emulator, Order};
@@ -169,7 +163,7 @@ fn nvrtc_compiles_their_kernels() {
     use monograph::backend::cuda::Compiler;
     use monograph::backend::cuda::codegen::Target;
 
-    let source = include_str!("../../benches/gpu/baselines/kernels.cu");
+    let source = monograph_harness::baselines::KERNEL_SOURCE;
     let mut compiler = Compiler::new(Target::SM_90).unwrap();
     compiler.cache = None;
     assert!(compiler.compile(source).unwrap().starts_with(b"\x7fELF"));

@@ -10,7 +10,6 @@ mod case;
 mod cpu;
 mod cuda;
 mod emulated;
-mod emulator;
 mod float16;
 mod fused;
 mod geometric;
@@ -27,3 +26,5 @@ mod optimizers;
 mod reference;
 mod spmm;
 mod tape;
+
+use monograph_harness::emulator;

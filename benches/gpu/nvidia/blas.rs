@@ -6,22 +6,12 @@ use std::sync::LazyLock;
 
 use monograph::Result;
 use monograph::backend::cuda::{DeviceArray, Gpu, Precision};
+use monograph_harness::baselines::library::{Dense, Epilogue, Gemm};
 
-use self::api::Cublas;
-pub use self::api::{CUDA_R_16F as HALF, CUDA_R_32F as FLOAT};
-use self::lt::CublasLt;
+use super::bindings::cublas::{self as api, Cublas};
+pub use super::bindings::cublas::{CUDA_R_16F as HALF, CUDA_R_32F as FLOAT};
+use super::bindings::cublas_lt::{self as lt, CublasLt};
 use super::{ONE, Owned, ZERO, check_status, data_type, opened};
-use crate::baselines::library::{Dense, Epilogue, Gemm};
-
-#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
-#[rustfmt::skip]
-#[path = "cublas_bindings.rs"]
-mod api;
-
-#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
-#[rustfmt::skip]
-#[path = "cublas_lt_bindings.rs"]
-mod lt;
 
 /// What NVIDIA recommends for Hopper. With a workspace of its own, a captured call allocates nothing.
 const WORKSPACE_BYTES: usize = 32 << 20;

@@ -1,6 +1,7 @@
 //! A real GPU as a [`Machine`], and NVIDIA's libraries, which are loaded at run time.
 #![expect(unsafe_code, reason = "these are C libraries")]
 
+mod bindings;
 mod blas;
 mod sparse;
 
@@ -9,11 +10,11 @@ use std::ptr;
 
 use monograph::backend::cuda::{DeviceArray, Driver, Gpu};
 use monograph::{Error, Result};
+use monograph_harness::baselines::Element;
+use monograph_harness::baselines::library::{Call, Gemm, Libraries, Spmm};
 
 use self::blas::Blas;
 use self::sparse::SparseLibrary;
-use crate::baselines::Element;
-use crate::baselines::library::{Call, Gemm, Libraries, Spmm};
 use crate::machine::{Machine, Work};
 
 /// α and β. The libraries read them during a call, so a graph holds their values.

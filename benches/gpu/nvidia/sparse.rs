@@ -5,15 +5,12 @@ use std::sync::LazyLock;
 
 use monograph::Result;
 use monograph::backend::cuda::{DeviceArray, Gpu};
+use monograph_harness::baselines::library::{Algorithm, Call, Dense, Spmm};
 
-use self::api::{CUDA_R_32F as FLOAT, CUSPARSE_INDEX_32I as INDEX, Cusparse};
+use super::bindings::cusparse::{
+    self as api, CUDA_R_32F as FLOAT, CUSPARSE_INDEX_32I as INDEX, Cusparse,
+};
 use super::{ONE, Owned, ZERO, check_status, data_type, opened};
-use crate::baselines::library::{Algorithm, Call, Dense, Spmm};
-
-#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
-#[rustfmt::skip]
-#[path = "cusparse_bindings.rs"]
-mod api;
 
 const AS_IT_IS: api::cusparseOperation_t = api::CUSPARSE_OPERATION_NON_TRANSPOSE;
 

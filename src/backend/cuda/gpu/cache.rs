@@ -8,20 +8,10 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::{Compiler, built};
 use crate::Result;
 
 /// Part of every key, so that another layout of the files would use other names.
 const FORMAT: &str = "monograph kernel cache 1";
-
-impl Compiler {
-    /// Does ahead of time all the compiling that a [`Gpu`](super::Gpu) of this architecture would
-    /// do to load a source, and leaves the result in the cache.
-    pub fn precompile(&self, source: &str) -> Result<()> {
-        let is_built_in = built::PRECOMPILED.iter().any(|(known, _)| *known == source);
-        if is_built_in { Ok(()) } else { self.compile(source).map(drop) }
-    }
-}
 
 pub(super) fn default_folder() -> Option<PathBuf> {
     let chosen = std::env::var_os("MONOGRAPH_CACHE_DIR").filter(|folder| !folder.is_empty());

@@ -9,17 +9,12 @@ use std::ffi::CStr;
 use std::sync::LazyLock;
 use std::{env, fmt, ptr};
 
-pub(super) use bindings::*;
 use cust::CudaApiVersion;
 use cust::error::CudaResult;
 
+pub(super) use super::bindings::libcuda::*;
 use super::built::TOOLKIT_MAJOR_VERSION;
 use crate::{Error, Result};
-
-#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
-#[rustfmt::skip]
-#[path = "libcuda_bindings.rs"]
-mod bindings;
 
 /// Looked up at run time, so that a driver too old for some function still lets the program start.
 static LIBCUDA: LazyLock<std::result::Result<Libcuda, libloading::Error>> =

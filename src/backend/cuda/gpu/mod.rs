@@ -1,5 +1,6 @@
 //! A real GPU, through the CUDA driver API.
 
+mod bindings;
 mod cache;
 mod context;
 mod graph;

@@ -7,14 +7,9 @@ use std::ptr;
 use libloading::Library;
 use monograph_codegen::{COMPILER_OPTIONS, HEADERS, Target};
 
-use self::bindings::{NVRTC_SUCCESS, Nvrtc, nvrtcProgram, nvrtcResult};
+use super::bindings::nvrtc::{NVRTC_SUCCESS, Nvrtc, nvrtcProgram, nvrtcResult};
 use super::{built, c_string, cache};
 use crate::{Error, Result};
-
-#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks, reason = "made by bindgen")]
-#[rustfmt::skip]
-#[path = "nvrtc_bindings.rs"]
-mod bindings;
 
 /// NVRTC, set up for one GPU architecture.
 pub struct Compiler {
@@ -72,6 +67,13 @@ impl Compiler {
             .chain(self.options.iter().map(String::as_str))
             .chain(HEADERS.iter().flat_map(|&(name, text)| [name, text]));
         cache::get_or_build(folder, key, || self.build(source))
+    }
+
+    /// Does ahead of time all the compiling that a [`Gpu`](super::Gpu) of this architecture would
+    /// do to load a source, and leaves the result in the cache.
+    pub fn precompile(&self, source: &str) -> Result<()> {
+        let is_built_in = built::PRECOMPILED.iter().any(|(known, _)| *known == source);
+        if is_built_in { Ok(()) } else { self.compile(source).map(drop) }
     }
 
     fn architectures(&self) -> Vec<c_int> {

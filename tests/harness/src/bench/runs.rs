@@ -43,10 +43,10 @@ impl Runs {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_set_comes_again_only_after_all_others() {
-        use super::*;
-
         for (sets, seconds) in [(5, 35e-6), (5, 1e-3), (95, 35e-6), (95, 1e-3), (256, 1e-9)] {
             let runs = Runs::new(sets, seconds);
             assert!(runs.iter().all(|run| run.len() <= Runs::LONGEST));

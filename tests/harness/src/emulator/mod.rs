@@ -25,7 +25,7 @@ use monograph::{Error, Result};
 
 use self::block::{Grid, Start};
 use self::memory::Memory;
-use self::shared::Shared;
+pub use self::shared::Shared;
 pub use self::traffic::Traffic;
 
 /// Few, so that persistent kernels loop even over small batches.

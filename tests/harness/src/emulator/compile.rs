@@ -36,8 +36,10 @@ pub fn shared_library(source: &str) -> PathBuf {
 
 /// Cargo's folder for tests, or the system's on a machine that only has the test binaries.
 fn cache() -> PathBuf {
-    let cargo = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let folder = if cargo.exists() { cargo.to_owned() } else { std::env::temp_dir() };
+    // Cargo names the folder only to test targets, which it puts in `TARGET/PROFILE/deps`.
+    let binary = std::env::current_exe().unwrap();
+    let target = binary.ancestors().nth(3).filter(|folder| folder.join("CACHEDIR.TAG").exists());
+    let folder = target.map_or_else(std::env::temp_dir, |target| target.join("tmp"));
     let folder = folder.join("monograph-emulator");
     std::fs::create_dir_all(&folder).unwrap();
     folder

@@ -34,7 +34,6 @@ pub struct Flags {
 }
 
 impl Flags {
-    #[allow(dead_code, reason = "only the GPU's benchmark looks at cases without a session")]
     pub fn wants(&self, case: &Case) -> bool {
         passes(&self.filters, &case.table, &case.name)
     }

@@ -16,6 +16,7 @@ mod weights;
 pub use array::{Array, Element};
 pub use form::{Family, Form};
 pub use host::HostLibraries;
+pub use kernels::KERNEL_SOURCE;
 use monograph::backend::cuda::{Driver, Precision};
 use monograph::backend::{State, Step};
 use monograph::{Csr, Plan, Result};

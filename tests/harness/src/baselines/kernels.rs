@@ -6,6 +6,9 @@ use monograph::{Error, Result};
 
 use super::Element;
 
+/// The kernels that run between the libraries' calls.
+pub const KERNEL_SOURCE: &str = include_str!("kernels.cu");
+
 pub const THREADS: usize = 256;
 
 pub struct Kernels<D: Driver> {
@@ -27,7 +30,7 @@ impl<D: Driver> Kernels<D> {
     pub fn load(driver: &D) -> Result<Self> {
         let no_compiler =
             || Error::Device(driver.properties().missing_compiler.clone().unwrap_or_default());
-        let module = driver.load(include_str!("kernels.cu"))?.ok_or_else(no_compiler)?;
+        let module = driver.load(KERNEL_SOURCE)?.ok_or_else(no_compiler)?;
         let find = |name: &str, shared_bytes| {
             let name = format!("baseline_{name}");
             driver.function(&module, &Entry { name, threads: THREADS, shared_bytes })

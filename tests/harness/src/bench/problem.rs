@@ -5,8 +5,7 @@ use std::ops::Range;
 use monograph::backend::{Backend, Optimizer, State, Step, Trainer, TrainingSet};
 use monograph::{Csr, Error, Graph, Plan, Result};
 
-pub use super::random::random;
-use super::{Case, Task};
+use super::{Case, Task, random};
 
 pub struct Problem {
     pub case: Case,
