@@ -48,14 +48,6 @@ def build(options: list[str], folder: Path) -> bool:
     return "cuda" in features
 
 
-def use_stub_driver(work: Path) -> None:
-    """A binary with CUDA needs a libcuda.so.1 to start. With the toolkit's stub, it finds no GPU."""
-    toolkit = Path(os.environ.get("CUDA_LIBRARY_PATH", "/usr/local/cuda").split(":")[0])
-    for stub in sorted(toolkit.glob("lib*/stubs/libcuda.so"))[:1]:
-        (work / "libcuda.so.1").symlink_to(stub.resolve())
-    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(work)]))
-
-
 def copy_scripts(pack: Path) -> list[Path]:
     copies = [Path(shutil.copy(ROOT / "scripts/gpu-check", pack))]
     for folder in (ROOT / "scripts/gpu_check", ROOT / "benches/peers"):
@@ -82,7 +74,6 @@ def fill(pack: Path, work: Path, options: list[str], compile_seconds: float) -> 
     if binaries.left_out:
         raise SystemExit(f"error: the binaries are past the limit of {layout.PACK_BYTES // MIB} MiB")
 
-    use_stub_driver(work)
     Compiler(work / "bin", work / "kernels", has_cuda).fill(compile_seconds)
     # A little is kept for the last file.
     kernels = Archive(

@@ -35,9 +35,9 @@ impl<'a> Blas<'a> {
         // SAFETY: the handle is made first and destroyed before the workspace. The workspace comes
         // after the stream, because setting a stream resets it.
         unsafe {
-            let mut handle = Owned::new(|handle| _ = api.cublasDestroy_v2(handle));
+            let mut handle = Owned::on(gpu, |handle| _ = api.cublasDestroy_v2(handle));
             check(api.cublasCreate_v2(&mut handle.handle))?;
-            check(api.cublasSetStream_v2(handle.get(), gpu.stream().as_inner().cast()))?;
+            check(api.cublasSetStream_v2(handle.get(), gpu.stream().cast()))?;
             check(api.cublasSetWorkspace_v2(
                 handle.get(),
                 workspace.address(0) as _,
@@ -126,8 +126,7 @@ impl<'a> Blas<'a> {
             let (a, a_layout) = layout(gemm.a, gemm.m, gemm.k, gemm.transposes_a)?;
             let (b, b_layout) = layout(gemm.b, gemm.k, gemm.n, gemm.transposes_b)?;
             let (c, c_layout) = layout(gemm.c, gemm.m, gemm.n, false)?;
-            let (workspace, stream) =
-                (self.workspace.address(0) as _, self.gpu.stream().as_inner().cast());
+            let (workspace, stream) = (self.workspace.address(0) as _, self.gpu.stream().cast());
             #[rustfmt::skip]
             let status = api.cublasLtMatmul(
                 self.handle.get().cast(), product.get(),

@@ -21,8 +21,10 @@ use crate::machine::{Machine, Work};
 const ONE: *const c_void = ptr::from_ref(&1f32).cast();
 const ZERO: *const c_void = ptr::from_ref(&0f32).cast();
 
-/// A library that is missing fails only the calls that need it.
+/// A library that is missing fails only the calls that need it. The libraries work in the thread's
+/// current context, so every call that may reach the GPU goes through [`Gpu::with_context`].
 struct Nvidia<'a> {
+    gpu: &'a Gpu,
     blas: Result<Blas<'a>>,
     sparse: Result<SparseLibrary<'a>>,
 }
@@ -30,12 +32,13 @@ struct Nvidia<'a> {
 impl Libraries for Nvidia<'_> {
     unsafe fn gemm(&self, gemm: &Gemm) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { opened(&self.blas)?.gemm(gemm) }
+        self.gpu.with_context(|| unsafe { opened(&self.blas)?.gemm(gemm) })
     }
 
     unsafe fn prepare(&self, spmm: Spmm) -> Result<Call<'_>> {
         // SAFETY: the caller's promise.
-        unsafe { opened(&self.sparse)?.prepare(spmm) }
+        let call = self.gpu.with_context(|| unsafe { opened(&self.sparse)?.prepare(spmm) })?;
+        Ok(Box::new(move || self.gpu.with_context(&call)))
     }
 }
 
@@ -45,7 +48,9 @@ impl Machine for Gpu {
     }
 
     fn libraries(&self) -> Result<Box<dyn Libraries + '_>> {
-        Ok(Box::new(Nvidia { blas: Blas::new(self), sparse: SparseLibrary::new(self) }))
+        let (blas, sparse) =
+            self.with_context(|| Ok((Blas::new(self), SparseLibrary::new(self))))?;
+        Ok(Box::new(Nvidia { gpu: self, blas, sparse }))
     }
 
     fn precompile(&self, sources: &[&str]) -> Result<()> {
@@ -76,6 +81,17 @@ struct Owned<T> {
 impl<T> Owned<T> {
     fn new(destroy: impl Fn(*mut T) + 'static) -> Self {
         Self { handle: ptr::null_mut(), destroy: Box::new(destroy) }
+    }
+
+    /// For a handle that holds resources on the GPU.
+    fn on(gpu: &Gpu, destroy: impl Fn(*mut T) + 'static) -> Self {
+        let gpu = gpu.clone();
+        Self::new(move |handle| {
+            _ = gpu.with_context(|| {
+                destroy(handle);
+                Ok(())
+            });
+        })
     }
 
     /// A closure that calls this takes the owner along, and not just the field.

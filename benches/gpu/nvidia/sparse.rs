@@ -30,9 +30,9 @@ impl<'a> SparseLibrary<'a> {
         let api = opened(&API)?;
         // SAFETY: the handle is made first, and the stream outlives it.
         unsafe {
-            let mut handle = Owned::new(|handle| _ = api.cusparseDestroy(handle));
+            let mut handle = Owned::on(gpu, |handle| _ = api.cusparseDestroy(handle));
             check(api.cusparseCreate(&mut handle.handle))?;
-            check(api.cusparseSetStream(handle.get(), gpu.stream().as_inner().cast()))?;
+            check(api.cusparseSetStream(handle.get(), gpu.stream().cast()))?;
             Ok(Self { api, gpu, handle })
         }
     }
@@ -50,7 +50,7 @@ impl<'a> SparseLibrary<'a> {
             Algorithm::Alg2 => api::CUSPARSE_SPMM_CSR_ALG2,
             Algorithm::Alg3 => api::CUSPARSE_SPMM_CSR_ALG3,
         };
-        let (a, b, c) = (sparse(api, spmm)?, dense(api, spmm, spmm.b)?, dense(api, spmm, spmm.c)?);
+        let (a, b, c) = (sparse(api, self.gpu, spmm)?, dense(api, spmm, spmm.b)?, dense(api, spmm, spmm.c)?);
         // SAFETY: the caller's promise. The result owns the descriptors and the workspace.
         unsafe {
             check(api.cusparseSpMM_bufferSize(
@@ -87,11 +87,15 @@ type Product = unsafe extern "C" fn(
 
 /// A, B and C must count the same batches. Strides of zero give them all one A.
 #[rustfmt::skip]
-fn sparse(api: &'static Cusparse, spmm: Spmm) -> Result<Owned<api::cusparseSpMatDescr>> {
+fn sparse(
+    api: &'static Cusparse,
+    gpu: &Gpu,
+    spmm: Spmm,
+) -> Result<Owned<api::cusparseSpMatDescr>> {
     let Spmm { a, batches, .. } = spmm;
     // SAFETY: a descriptor only holds its addresses, and is made before it is used.
     unsafe {
-        let mut matrix = Owned::new(|matrix: *mut _| _ = api.cusparseDestroySpMat(matrix));
+        let mut matrix = Owned::on(gpu, |matrix: *mut _| _ = api.cusparseDestroySpMat(matrix));
         check(api.cusparseCreateCsr(
             &mut matrix.handle, a.rows as i64, a.rows as i64, a.nonzeros as i64,
             a.offsets as _, a.indices as _, a.values as _,

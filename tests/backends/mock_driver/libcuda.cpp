@@ -1,5 +1,6 @@
 // A stand-in for libcuda.so.1. It runs no kernel, and ends the process at any call that breaks a
-// rule of the driver API, or at exit if something was never released.
+// rule of the driver API, at a thread's end if it leaves a context current, or at exit if
+// something was never released.
 //
 // MOCK_CUDA holds its settings, as in "gpu0=75 gpu1=90 taken1=1":
 //
@@ -14,18 +15,32 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
+#include <set>
 #include <string>
+#include <thread>
+#include <vector>
 
 #define REQUIRE(rule) \
     if (!(rule)) fprintf(stderr, "mock libcuda: %s breaks `%s`\n", __func__, #rule), abort()
-#define IN_CONTEXT                          \
-    REQUIRE(current && current->holds > 0); \
-    if (current->fault) return current->fault
+#define LOCK const std::lock_guard lock(mutex)
+#define IN_CONTEXT                              \
+    REQUIRE(current() && current()->holds > 0); \
+    if (current()->fault) return current()->fault
+
+struct Stream {
+    int launches;
+    std::set<std::thread::id> starters;  // of the work that may still be running
+    std::thread::id capturer;
+    bool is_capture_broken;
+
+    bool is_capturing() const { return capturer != std::thread::id(); }
+};
 
 struct CUctx_st {
     int holds;
     CUresult fault;
-    bool is_running, is_capturing, is_capture_broken;
+    std::map<CUstream, Stream> streams;  // null is the legacy stream
 };
 
 namespace {
@@ -40,8 +55,15 @@ struct Object {
     const void* module;
 };
 
+std::recursive_mutex mutex;
 CUctx_st contexts[GPUS];
-thread_local CUcontext current;
+
+struct Stack : std::vector<CUcontext> {
+    ~Stack() { REQUIRE(empty()); }
+};
+thread_local Stack stack;
+
+CUcontext current() { return stack.empty() ? nullptr : stack.back(); }
 
 struct Objects : std::map<const void*, Object> {
     ~Objects() {
@@ -59,7 +81,23 @@ int capability(int gpu) { return setting("gpu" + std::to_string(gpu), gpu == 0 ?
 
 bool is_live(const void* handle, Kind kind) {
     const auto found = objects.find(handle);
-    return found != objects.end() && found->second.kind == kind && found->second.context == current;
+    return found != objects.end() && found->second.kind == kind &&
+           found->second.context == current();
+}
+
+// Work from any thread but the one that captures a stream would end up in its graph.
+Stream& state(CUstream stream) {
+    REQUIRE(current() && (!stream || is_live(stream, STREAM)));
+    Stream& found = current()->streams[stream];
+    REQUIRE(!found.is_capturing() || found.capturer == std::this_thread::get_id());
+    return found;
+}
+
+// Other threads' work is taken to use only their own memory and modules.
+bool is_running() {
+    for (const auto& [_, stream] : current()->streams)
+        if (stream.starters.contains(std::this_thread::get_id())) return true;
+    return false;
 }
 
 bool holds(CUdeviceptr address, size_t bytes) {
@@ -77,31 +115,33 @@ size_t free_bytes() {
 
 template <class Handle>
 CUresult create(Handle* handle, Kind kind, size_t bytes = 0, const void* module = nullptr) {
+    LOCK;
     IN_CONTEXT;
     void* address = calloc(bytes + 1, 1);
-    objects[address] = {kind, current, bytes, module};
+    objects[address] = {kind, current(), bytes, module};
     *handle = (Handle)address;
     return CUDA_SUCCESS;
 }
 
 CUresult destroy(const void* handle, Kind kind) {
-    REQUIRE(current && current->holds > 0 && is_live(handle, kind));
-    if (kind == MODULE || kind == MEMORY) REQUIRE(!current->is_running);
+    LOCK;
+    REQUIRE(current() && current()->holds > 0 && is_live(handle, kind));
+    if (kind == MODULE || kind == MEMORY) REQUIRE(!is_running());
     std::erase_if(objects,
                   [&](auto& at) { return at.first == handle || at.second.module == handle; });
-    return current->fault;
+    return current()->fault;
 }
 
 CUresult start(CUstream stream) {
     IN_CONTEXT;
-    REQUIRE(is_live(stream, STREAM));
-    current->is_running |= !current->is_capturing;
+    if (!state(stream).is_capturing()) state(stream).starters.insert(std::this_thread::get_id());
     return CUDA_SUCCESS;
 }
 
 CUresult start_kernels(CUstream stream) {
     const CUresult result = start(stream);
-    current->fault = CUresult(setting("fault"));
+    ++state(stream).launches;
+    current()->fault = CUresult(setting("fault"));
     return result;
 }
 
@@ -157,12 +197,14 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+    LOCK;
     if (setting("taken" + std::to_string(device))) return CUDA_ERROR_DEVICE_UNAVAILABLE;
     ++(*context = &contexts[device])->holds;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+    LOCK;
     REQUIRE(contexts[device].holds > 0);
     if (--contexts[device].holds > 0) return CUDA_SUCCESS;
     for (const auto& [_, object] : objects) REQUIRE(object.context != &contexts[device]);
@@ -170,47 +212,81 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
-    current = context;
+CUresult cuCtxPushCurrent(CUcontext context) {
+    LOCK;
+    REQUIRE(context && context->holds > 0);
+    stack.push_back(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+    REQUIRE(current());
+    *context = current();
+    stack.pop_back();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+    *context = current();
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreateWithPriority(CUstream* to, unsigned, int) { return create(to, STREAM); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream, STREAM); }
 
-CUresult cuStreamSynchronize(CUstream stream) {
-    REQUIRE(is_live(stream, STREAM));
-    current->is_capture_broken |= current->is_capturing;
-    if (current->is_capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    current->is_running = false;
-    return current->fault;
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-    REQUIRE(is_live(stream, STREAM) && !current->is_capturing);
-    current->is_capturing = true;
-    current->is_capture_broken = false;
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+    LOCK;
+    REQUIRE(stream ? objects.at(stream).kind == STREAM : current() != nullptr);
+    *context = stream ? objects.at(stream).context : current();
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-    REQUIRE(is_live(stream, STREAM) && current->is_capturing);
-    current->is_capturing = false;
-    return current->is_capture_broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-                                      : create(graph, GRAPH);
+CUresult cuStreamSynchronize(CUstream handle) {
+    LOCK;
+    Stream& stream = state(handle);
+    stream.is_capture_broken |= stream.is_capturing();
+    if (stream.is_capturing()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    stream.starters.clear();
+    return current()->fault;
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode) {
+    LOCK;
+    Stream& stream = state(handle);
+    if (!handle) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (stream.is_capturing()) return CUDA_ERROR_ILLEGAL_STATE;
+    stream.capturer = std::this_thread::get_id();
+    stream.is_capture_broken = false;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+    LOCK;
+    Stream& stream = state(handle);
+    REQUIRE(stream.is_capturing());
+    stream.capturer = {};
+    return stream.is_capture_broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : create(graph, GRAPH);
+}
+
+// No function of the driver's. It gives the kernels and graphs that a GPU's stream has started.
+extern "C" int mock_launches(int gpu, CUstream stream) {
+    LOCK;
+    return contexts[gpu].streams[stream].launches;
 }
 
 CUresult cuEventCreate(CUevent* to, unsigned) { return create(to, EVENT); }
 CUresult cuEventDestroy(CUevent event) { return destroy(event, EVENT); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
+    LOCK;
     REQUIRE(is_live(event, EVENT));
     return start(stream);
 }
 
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent first, CUevent last) {
-    REQUIRE(is_live(first, EVENT) && is_live(last, EVENT) && !current->is_running);
+    LOCK;
+    REQUIRE(is_live(first, EVENT) && is_live(last, EVENT) && !is_running());
     *milliseconds = 250;
     return CUDA_SUCCESS;
 }
@@ -225,11 +301,13 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleUnload(CUmodule module) { return destroy(module, MODULE); }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*) {
+    LOCK;
     REQUIRE(is_live(module, MODULE));
     return create(function, FUNCTION, 48 << 10, module);
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int bytes) {
+    LOCK;
     REQUIRE(is_live(function, FUNCTION) && bytes <= SHARED_BYTES - 1024);
     REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     objects[function].bytes = bytes;
@@ -238,6 +316,7 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
                                                      size_t shared) {
+    LOCK;
     *blocks = is_launchable(function, 1, 1, threads, shared) ? 2 : 0;
     return CUDA_SUCCESS;
 }
@@ -245,12 +324,14 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
 CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned, unsigned threads,
                         unsigned, unsigned, unsigned shared, CUstream stream, void** parameters,
                         void** extra) {
+    LOCK;
     REQUIRE(parameters[0] && !extra);
     const bool is_valid = is_launchable(function, x, y, threads, shared);
     return is_valid ? start_kernels(stream) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+    LOCK;
     REQUIRE(bytes > 0);
     return bytes > free_bytes() ? CUDA_ERROR_OUT_OF_MEMORY : create(address, MEMORY, bytes);
 }
@@ -258,6 +339,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 CUresult cuMemFree(CUdeviceptr address) { return destroy((const void*)address, MEMORY); }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
+    LOCK;
     IN_CONTEXT;
     *free = free_bytes();
     *total = setting("memory", 1l << 32);
@@ -265,18 +347,21 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+    LOCK;
     REQUIRE(holds(to, bytes));
     memcpy((void*)to, from, bytes);
     return start(stream);
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    LOCK;
     REQUIRE(holds(from, bytes));
     memcpy(to, (const void*)from, bytes);
     return start(stream);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    LOCK;
     REQUIRE(holds(to, bytes));
     return cuMemcpyDtoHAsync((void*)to, from, bytes, stream);
 }
@@ -288,6 +373,7 @@ CUresult cuGraphExecDestroy(CUgraphExec graph) { return destroy(graph, EXECUTABL
 // Nodes are numbered from one, and each must wait for the one before it.
 CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
                               size_t count, const CUDA_KERNEL_NODE_PARAMS* kernel) {
+    LOCK;
     REQUIRE(is_live(graph, GRAPH) && kernel->kernelParams[0] && !kernel->extra);
     size_t& nodes = objects[graph].bytes;
     REQUIRE(nodes == 0 ? count == 0 : count == 1 && after[0] == (CUgraphNode)nodes);
@@ -298,11 +384,13 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+    LOCK;
     REQUIRE(is_live(graph, GRAPH));
     return create(executable, EXECUTABLE);
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+    LOCK;
     REQUIRE(is_live(graph, EXECUTABLE));
     return start_kernels(stream);
 }

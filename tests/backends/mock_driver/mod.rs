@@ -2,6 +2,9 @@
 //! each call. These need the toolkit, and no GPU.
 #![expect(unsafe_code, reason = "these tests launch kernels by hand")]
 
+mod sharing;
+
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -36,7 +39,7 @@ static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
-/// A process binds its driver as it starts, so the test runs again in a child for each body.
+/// A process reads its library path as it starts, so the test runs again in a child for each body.
 /// `libcuda.cpp` lists the settings.
 fn with_driver(settings: &str, body: impl FnOnce()) {
     match env::var("MOCK_CUDA") {
@@ -182,14 +185,14 @@ fn a_fault_on_the_device_is_an_error_and_all_is_still_released() {
 }
 
 #[test]
-fn other_code_may_switch_devices_and_drops_may_come_in_any_order() {
-    with_driver("gpu1=90", || {
+fn drops_may_come_in_any_order() {
+    with_driver("", || {
         let cuda = open();
         let module = cuda.driver().load(&library::source()).unwrap();
-        let _other = cust::context::Context::new(cust::device::Device::get_device(1).unwrap());
-        train(&preset(), &cuda).unwrap();
+        let array = DeviceArray::copy_of(cuda.driver(), "an array", &[1.0]).unwrap();
         drop(cuda);
         drop(module);
+        drop(array);
     });
 }
 
@@ -213,6 +216,7 @@ fn a_failed_capture_gives_the_stream_back() {
         assert_fails(gpu.capture(|| gpu.synchronize()), "(error 900)");
         assert_fails(gpu.capture(|| gpu.synchronize().or(Ok(()))), "(error 901)");
         assert_fails(gpu.capture(|| Err(Error::Interrupted)), "interrupted");
+        assert!(panic::catch_unwind(AssertUnwindSafe(|| gpu.capture(|| panic!()))).is_err());
 
         let graph = gpu.capture(|| gpu.copy(&from, &mut to)).unwrap();
         // SAFETY: both arrays are still there.

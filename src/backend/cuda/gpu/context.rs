@@ -1,23 +1,33 @@
-//! A GPU's primary context with one stream, and the objects that live in it.
+//! A GPU's primary context with one stream.
+//!
+//! The driver keeps a stack of current contexts for each thread. Every call pushes this context and
+//! pops it again, so other CUDA code on the thread, such as PyTorch, finds its own still current.
 
 use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::thread::{self, ThreadId};
 
 use cust::device::Device;
 use cust::stream::{Stream, StreamFlags};
 
-use super::libcuda::{
-    CUcontext, CUgraphExec_st, CUmod_st, CUresult, CUstream, Code, Libcuda, check, explain, failed,
-};
-use crate::Result;
+use super::libcuda::{CUcontext, CUresult, CUstream, Code, Libcuda, check, explain, failed};
+use crate::{Error, Result};
+
+/// `CU_STREAM_PER_THREAD`.
+const PER_THREAD_STREAM: CUstream = ptr::without_provenance_mut(2);
 
 pub(super) struct Context {
     pub api: &'static Libcuda,
     pub device: Device,
-    /// Destroyed by hand, since that call may report a fault.
-    pub stream: ManuallyDrop<Stream>,
+    pub stream: CUstream,
+    owns_stream: bool,
     handle: CUcontext,
+    /// Every call shares this, and a capture holds it alone.
+    access: RwLock<()>,
+    /// The thread that holds `access` alone.
+    exclusive_user: Mutex<Option<ThreadId>>,
 }
 
 // SAFETY: the driver API takes a context and its streams from any thread, and from several at once.
@@ -26,29 +36,81 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
+    /// With a new stream.
     pub fn new(api: &'static Libcuda, device: Device) -> Result<Arc<Self>> {
-        const DOING: &str = "creating a context";
-        let mut handle = ptr::null_mut();
-        // SAFETY: the first call writes only the handle, which is live until it is released.
-        let stream = unsafe {
-            check(api.cuDevicePrimaryCtxRetain(&mut handle, device.as_raw()))
-                .map_err(failed(DOING))?;
-            (check(api.cuCtxSetCurrent(handle)).map_err(failed(DOING)))
-                .and_then(|()| explain(DOING, Stream::new(StreamFlags::DEFAULT, None)))
-                .inspect_err(|_| _ = api.cuDevicePrimaryCtxRelease_v2(device.as_raw()))?
-        };
-        Ok(Arc::new(Self { api, device, stream: ManuallyDrop::new(stream), handle }))
+        const DOING: &str = "creating a stream";
+        let mut context = Self::retain(api, device)?;
+        let stream = context.enter(|| Stream::new(StreamFlags::DEFAULT, None));
+        // cust would destroy it in whichever context is current, and might misread a fault's code.
+        let stream = ManuallyDrop::new(explain(DOING, stream.map_err(failed(DOING))?)?);
+        (context.stream, context.owns_stream) = (stream.as_inner().cast(), true);
+        Ok(Arc::new(context))
     }
 
-    /// Makes a call with this context current. Other code on the thread may have chosen another
-    /// GPU since the last one.
+    /// # Safety
+    /// The stream is null or outlives the result.
+    pub unsafe fn on_stream(
+        api: &'static Libcuda,
+        device: Device,
+        stream: CUstream,
+    ) -> Result<Arc<Self>> {
+        if stream == PER_THREAD_STREAM {
+            let cause = "the per-thread stream cannot be used: it keeps no order between threads";
+            return Err(Error::Device(cause.to_owned()));
+        }
+        let (mut context, mut owner) = (Self::retain(api, device)?, ptr::null_mut());
+        context.stream = stream;
+        // SAFETY: the caller's promise, and the call writes only `owner`.
+        (context.call(|api, stream| unsafe { api.cuStreamGetCtx(stream, &mut owner) }))
+            .map_err(failed("querying the stream"))?;
+        if owner != context.handle {
+            let cause = "the stream does not belong to this GPU's primary context";
+            return Err(Error::Device(cause.to_owned()));
+        }
+        Ok(Arc::new(context))
+    }
+
+    /// With the null stream.
+    fn retain(api: &'static Libcuda, device: Device) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the call writes only the handle, which is live until it is released.
+        check(unsafe { api.cuDevicePrimaryCtxRetain(&mut handle, device.as_raw()) })
+            .map_err(failed("creating a context"))?;
+        let (stream, (access, exclusive_user)) = (ptr::null_mut(), Default::default());
+        Ok(Self { api, device, stream, owns_stream: false, handle, access, exclusive_user })
+    }
+
+    /// Runs `work` with this context current, and then restores the thread's, even after a panic.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> std::result::Result<T, Code> {
+        // SAFETY: the context is retained.
+        check(unsafe { self.api.cuCtxPushCurrent_v2(self.handle) })?;
+        // SAFETY: the call writes only the popped handle.
+        Ok(finally(work, || _ = unsafe { self.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) }))
+    }
+
+    /// Makes one call to the driver in this context.
     pub fn call(
         &self,
         call: impl FnOnce(&Libcuda, CUstream) -> CUresult,
     ) -> std::result::Result<(), Code> {
-        // SAFETY: the context is retained.
-        check(unsafe { self.api.cuCtxSetCurrent(self.handle) })?;
-        check(call(self.api, self.stream.as_inner().cast()))
+        let must_share = self.exclusive_user().is_none_or(|user| user != thread::current().id());
+        let _shared = must_share.then(|| self.access.read());
+        check(self.enter(|| call(self.api, self.stream))?)
+    }
+
+    /// Runs `work` while other threads' calls wait.
+    pub fn exclusively<T>(&self, work: impl FnOnce() -> T) -> T {
+        let this_thread = Some(thread::current().id());
+        if *self.exclusive_user() == this_thread {
+            return work();
+        }
+        let _alone = self.access.write();
+        *self.exclusive_user() = this_thread;
+        finally(work, || *self.exclusive_user() = None)
+    }
+
+    fn exclusive_user(&self) -> MutexGuard<'_, Option<ThreadId>> {
+        self.exclusive_user.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits for all launches, and reports a fault in any of them.
@@ -68,45 +130,18 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: nothing else refers to the stream, or to this hold on the context.
-        unsafe {
-            self.destroy(|api, stream| api.cuStreamDestroy_v2(stream));
-            self.api.cuDevicePrimaryCtxRelease_v2(self.device.as_raw());
+        if self.owns_stream {
+            // SAFETY: nothing else refers to the stream.
+            self.destroy(|api, stream| unsafe { api.cuStreamDestroy_v2(stream) });
         }
+        // SAFETY: this hold on the context is not used again.
+        unsafe { self.api.cuDevicePrimaryCtxRelease_v2(self.device.as_raw()) };
     }
 }
 
-/// A module, a graph or an event. It keeps its context, so that drops may come in any order.
-pub struct Object<T> {
-    pub(super) handle: *mut T,
-    destroy: unsafe extern "C" fn(*mut T) -> CUresult,
-    context: Arc<Context>,
-}
-
-// SAFETY: a module belongs to its context and not to a thread, and the driver locks it.
-unsafe impl Send for Object<CUmod_st> {}
-// SAFETY: as above.
-unsafe impl Sync for Object<CUmod_st> {}
-// SAFETY: any thread may use a graph. It is not `Sync`, because the driver does not lock graphs.
-unsafe impl Send for Object<CUgraphExec_st> {}
-
-impl<T> Object<T> {
-    /// # Safety
-    /// Where `create` succeeds, it writes a new handle of the kind that `destroy` takes.
-    pub(super) unsafe fn new(
-        context: &Arc<Context>,
-        destroy: unsafe extern "C" fn(*mut T) -> CUresult,
-        create: impl FnOnce(&Libcuda, &mut *mut T) -> CUresult,
-    ) -> std::result::Result<Self, Code> {
-        let mut handle = ptr::null_mut();
-        context.call(|api, _| create(api, &mut handle))?;
-        Ok(Self { handle, destroy, context: context.clone() })
-    }
-}
-
-impl<T> Drop for Object<T> {
-    fn drop(&mut self) {
-        // SAFETY: the handle is this object's own, and no launch is running.
-        self.context.destroy(|_, _| unsafe { (self.destroy)(self.handle) });
-    }
+/// Runs `work` and then `cleanup`, even if `work` panics.
+pub(super) fn finally<T>(work: impl FnOnce() -> T, cleanup: impl FnOnce()) -> T {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    cleanup();
+    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }

@@ -2,11 +2,12 @@
 
 use std::ptr;
 
-use super::context::Object;
+use super::context::finally;
 use super::libcuda::{
     CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_KERNEL_NODE_PARAMS, CUgraph_st, CUgraphExec_st,
     CUgraphNode, failed,
 };
+use super::object::Object;
 use super::{Function, Gpu, dimensions};
 use crate::Result;
 use crate::backend::cuda::Launch;
@@ -18,21 +19,29 @@ const DOING: &str = "recording a graph";
 impl Gpu {
     /// Records all that `work` starts on the [stream](Gpu::stream), other libraries' calls
     /// included, for [`Driver::replay`](crate::backend::cuda::Driver::replay). Work that waits,
-    /// copies from the host or frees memory makes this fail, and the stream stays usable.
+    /// copies from the host or frees memory makes this fail, and the stream stays usable. The null
+    /// stream cannot be captured.
+    ///
+    /// Other threads' calls on this `Gpu` would be recorded too, so they wait until the end. Hence
+    /// `work` must not wait for such a thread.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         let (context, mode) = (&self.context, CU_STREAM_CAPTURE_MODE_RELAXED);
-        let stream = self.stream().as_inner().cast();
-        // SAFETY: the stream is live.
-        (context.call(|api, _| unsafe { api.cuStreamBeginCapture_v2(stream, mode) }))
-            .map_err(failed(DOING))?;
-        let outcome = work();
-        // SAFETY: the call makes a graph. It comes even after a failure, to give the stream back.
-        let nodes = unsafe {
-            Object::new(context, context.api.cuGraphDestroy, |api, nodes| {
-                api.cuStreamEndCapture(stream, nodes)
-            })
-        };
-        self.instantiate(&outcome.and(nodes.map_err(failed(DOING)))?)
+        let nodes = context.exclusively(|| {
+            // SAFETY: the stream is live.
+            (context.call(|api, stream| unsafe { api.cuStreamBeginCapture_v2(stream, mode) }))
+                .map_err(failed(DOING))?;
+            let mut nodes = None;
+            // SAFETY: the call makes a graph.
+            let end = || unsafe {
+                nodes = Some(Object::new(context, context.api.cuGraphDestroy, |api, nodes| {
+                    api.cuStreamEndCapture(context.stream, nodes)
+                }));
+            };
+            // The capture ends even after a failure, to give the stream back.
+            finally(work, end)?;
+            nodes.expect("the capture has ended").map_err(failed(DOING))
+        });
+        self.instantiate(&nodes?)
     }
 
     /// Builds a graph node by node. Unlike a capture, that cannot be upset by what other threads

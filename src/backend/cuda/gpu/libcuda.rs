@@ -1,4 +1,4 @@
-//! Starts the CUDA driver, and puts its result codes into words.
+//! Loads and starts the CUDA driver, and puts its result codes into words.
 //!
 //! cust holds a result in a Rust enum of CUDA 11.4's codes, so a newer code is undefined behaviour
 //! there. The driver has such codes for a GPU that is taken, a module that is too new for it, and
@@ -11,18 +11,27 @@ use std::{env, fmt, ptr};
 
 use cust::CudaApiVersion;
 use cust::error::CudaResult;
+use libloading::Library;
 
 pub(super) use super::bindings::libcuda::*;
 use super::built::TOOLKIT_MAJOR_VERSION;
 use crate::{Error, Result};
 
-/// Looked up at run time, so that a driver too old for some function still lets the program start.
-static LIBCUDA: LazyLock<std::result::Result<Libcuda, libloading::Error>> =
-    // SAFETY: cust has already linked this library, and its functions keep their interfaces.
-    LazyLock::new(|| unsafe { Libcuda::new("libcuda.so.1") });
+const FILE: &str = "libcuda.so.1";
+
+type Loaded<T> = LazyLock<std::result::Result<T, libloading::Error>>;
+/// Loaded on first use, so that the program starts without it.
+// SAFETY: the driver is safe to load.
+pub(super) static LIBRARY: Loaded<Library> = LazyLock::new(|| unsafe { Library::new(FILE) });
+/// A driver that is too old lacks some of these, but can still tell its version.
+// SAFETY: as above, and its functions keep their interfaces.
+static LIBCUDA: Loaded<Libcuda> = LazyLock::new(|| unsafe { Libcuda::new(FILE) });
 
 /// Starts the driver, and tells the usual causes of failure apart.
 pub(super) fn start() -> Result<&'static Libcuda> {
+    if let Err(error) = &*LIBRARY {
+        return Err(Error::Device(format!("no NVIDIA driver was found: {error}")));
+    }
     // Machine code loads on any driver of its toolkit's major version, and on later ones.
     if let Ok(version) = CudaApiVersion::get()
         && version.major() < TOOLKIT_MAJOR_VERSION

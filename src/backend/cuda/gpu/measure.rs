@@ -4,8 +4,8 @@ use cust::device::DeviceAttribute;
 use cust::sys;
 
 use super::Gpu;
-use super::context::Object;
-use super::libcuda::{check, explain, failed};
+use super::libcuda::{explain, failed};
+use super::object::Object;
 use crate::Result;
 use crate::backend::cuda::DeviceArray;
 
@@ -28,10 +28,10 @@ impl Gpu {
         let mut milliseconds = 0.0;
         // SAFETY: both events are done, and no fault is pending. This is cust's form of the call,
         // because drivers before CUDA 12.8 lack the header's.
-        let result = unsafe {
-            sys::cuEventElapsedTime(&mut milliseconds, start.handle.cast(), end.handle.cast())
-        };
-        check(result as _).map_err(&failed)?;
+        let elapsed = context.call(|_, _| unsafe {
+            sys::cuEventElapsedTime(&mut milliseconds, start.handle.cast(), end.handle.cast()) as _
+        });
+        elapsed.map_err(&failed)?;
         Ok(f64::from(milliseconds) / 1e3)
     }
 

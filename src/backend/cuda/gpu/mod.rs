@@ -7,20 +7,23 @@ mod graph;
 mod libcuda;
 mod measure;
 mod nvrtc;
+mod object;
+mod open;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod trampolines;
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use cust::device::{Device, DeviceAttribute};
-use cust::stream::Stream;
 pub(super) use measure::ProfilerRange;
-use monograph_codegen::{Entry, Target};
+use monograph_codegen::Entry;
 pub use nvrtc::Compiler;
 
-use self::context::{Context, Object};
+use self::context::Context;
 use self::graph::Graph;
-use self::libcuda::{CUfunction, CUmod_st, CUresult, Code, Libcuda, check, explain, failed};
+use self::libcuda::{CUfunction, CUmod_st, CUresult, Code, failed};
+use self::object::Object;
 use super::{Address, Driver, Launch, Loaded, Properties};
 use crate::{Error, Result};
 
@@ -37,11 +40,13 @@ const NO_CODE_FOR_THIS_GPU: [CUresult; 4] = [
     libcuda::CUDA_ERROR_JIT_COMPILATION_DISABLED,
 ];
 
-/// A GPU, in its primary context. Each call makes that context current on its thread.
+/// A GPU, in its primary context, which the CUDA runtime and PyTorch use too. Clones share one
+/// stream. Every call, and every drop, leaves its thread's current context as it found it.
 #[derive(Clone)]
 pub struct Gpu {
     /// Bounds the blocks of a persistent kernel, so that a small test takes each through many tiles.
     pub most_blocks: usize,
+    ordinal: usize,
     properties: Arc<Properties>,
     compiler: Option<Arc<Compiler>>,
     context: Arc<Context>,
@@ -49,6 +54,7 @@ pub struct Gpu {
 
 /// A kernel in a loaded module.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Function(CUfunction);
 
 // SAFETY: the handle is only ever given to the driver, which takes it from any thread.
@@ -57,47 +63,19 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Gpu {
-    /// Opens the first GPU that `CUDA_VISIBLE_DEVICES` leaves and that is neither too old nor
-    /// taken, or says why there is none.
-    pub fn new() -> Result<Self> {
-        let (api, mut causes) = (libcuda::start()?, Vec::new());
-        for device in explain("counting GPUs", Device::devices())? {
-            match explain("finding a GPU", device).and_then(|device| Self::open(api, device)) {
-                Ok(gpu) => return Ok(gpu),
-                Err(error) => causes.push(format!("GPU {}: {error}", causes.len())),
-            }
-        }
-        Err(Error::Device(causes.join("; ")))
+    /// Its number, as [`Gpu::with_ordinal`] takes it.
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
     }
 
-    fn open(api: &'static Libcuda, device: Device) -> Result<Self> {
-        let name = explain("naming the GPU", device.name())?;
-        let attribute = |attribute| explain("querying the GPU", device.get_attribute(attribute));
-        let major = attribute(DeviceAttribute::ComputeCapabilityMajor)?;
-        let minor = attribute(DeviceAttribute::ComputeCapabilityMinor)?;
-        if major < 8 {
-            let cause = format!("the {name} has compute capability {major}.{minor}, below 8.0");
-            return Err(Error::Device(cause));
-        }
-        let target = Target {
-            architecture: (10 * major + minor) as u32,
-            shared_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as usize,
-        };
-        let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)? as usize;
-        let context = Context::new(api, device)?;
-        let compiler = Compiler::new(target);
-        let missing_compiler = compiler.as_ref().err().map(Error::to_string);
-        Ok(Self {
-            most_blocks: usize::MAX,
-            properties: Arc::new(Properties { name, target, multiprocessors, missing_compiler }),
-            compiler: compiler.ok().map(Arc::new),
-            context,
-        })
+    /// The `CUstream` that all work goes to, for other libraries.
+    pub fn stream(&self) -> *mut c_void {
+        self.context.stream.cast()
     }
 
-    /// The stream that all work goes to, for events and for other libraries.
-    pub fn stream(&self) -> &Stream {
-        &self.context.stream
+    /// Runs `work` with this GPU's context current, as calls to other libraries need it to be.
+    pub fn with_context<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.context.enter(work).map_err(failed("entering the context"))?
     }
 
     /// Waits for all launches, and reports a fault in any of them.
@@ -150,17 +128,18 @@ impl Driver for Gpu {
     fn function(&self, module: &Self::Module, entry: &Entry) -> Result<Loaded<Function>> {
         let &Entry { threads, shared_bytes, .. } = entry;
         let (name, mut function, mut blocks) = (c_string(&entry.name), ptr::null_mut(), 0);
-        let (api, limit) =
-            (self.context.api, libcuda::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+        let (context, limit) =
+            (&self.context, libcuda::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
         // SAFETY: the module is loaded, and the calls write only `function` and `blocks`.
         let mut prepare = || unsafe {
-            (self.context).call(|api, _| {
+            context.call(|api, _| {
                 api.cuModuleGetFunction(&mut function, module.handle, name.as_ptr())
             })?;
             // Without this, a block gets 48 KB at most.
-            check(api.cuFuncSetAttribute(function, limit, shared_bytes as c_int))?;
-            let occupancy = api.cuOccupancyMaxActiveBlocksPerMultiprocessor;
-            check(occupancy(&mut blocks, function, threads as c_int, shared_bytes))
+            context
+                .call(|api, _| api.cuFuncSetAttribute(function, limit, shared_bytes as c_int))?;
+            let occupancy = context.api.cuOccupancyMaxActiveBlocksPerMultiprocessor;
+            context.call(|_, _| occupancy(&mut blocks, function, threads as c_int, shared_bytes))
         };
         prepare().map_err(failed(&format!("preparing the kernel {}", entry.name)))?;
         let resident_blocks =

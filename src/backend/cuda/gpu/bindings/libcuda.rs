@@ -213,7 +213,8 @@ pub struct Libcuda {
     pub cuDevicePrimaryCtxRetain:
         unsafe extern "C" fn(pctx: *mut CUcontext, dev: CUdevice) -> CUresult,
     pub cuDevicePrimaryCtxRelease_v2: unsafe extern "C" fn(dev: CUdevice) -> CUresult,
-    pub cuCtxSetCurrent: unsafe extern "C" fn(ctx: CUcontext) -> CUresult,
+    pub cuCtxPushCurrent_v2: unsafe extern "C" fn(ctx: CUcontext) -> CUresult,
+    pub cuCtxPopCurrent_v2: unsafe extern "C" fn(pctx: *mut CUcontext) -> CUresult,
     pub cuModuleLoadData:
         unsafe extern "C" fn(module: *mut CUmodule, image: *const ffi::c_void) -> CUresult,
     pub cuModuleUnload: unsafe extern "C" fn(hmod: CUmodule) -> CUresult,
@@ -243,6 +244,7 @@ pub struct Libcuda {
         ByteCount: usize,
         hStream: CUstream,
     ) -> CUresult,
+    pub cuStreamGetCtx: unsafe extern "C" fn(hStream: CUstream, pctx: *mut CUcontext) -> CUresult,
     pub cuStreamBeginCapture_v2:
         unsafe extern "C" fn(hStream: CUstream, mode: CUstreamCaptureMode) -> CUresult,
     pub cuStreamEndCapture:
@@ -312,7 +314,10 @@ impl Libcuda {
             unsafe { __library.get(b"cuDevicePrimaryCtxRetain\0") }.map(|sym| *sym)?;
         let cuDevicePrimaryCtxRelease_v2 =
             unsafe { __library.get(b"cuDevicePrimaryCtxRelease_v2\0") }.map(|sym| *sym)?;
-        let cuCtxSetCurrent = unsafe { __library.get(b"cuCtxSetCurrent\0") }.map(|sym| *sym)?;
+        let cuCtxPushCurrent_v2 =
+            unsafe { __library.get(b"cuCtxPushCurrent_v2\0") }.map(|sym| *sym)?;
+        let cuCtxPopCurrent_v2 =
+            unsafe { __library.get(b"cuCtxPopCurrent_v2\0") }.map(|sym| *sym)?;
         let cuModuleLoadData = unsafe { __library.get(b"cuModuleLoadData\0") }.map(|sym| *sym)?;
         let cuModuleUnload = unsafe { __library.get(b"cuModuleUnload\0") }.map(|sym| *sym)?;
         let cuModuleGetFunction =
@@ -326,6 +331,7 @@ impl Libcuda {
             unsafe { __library.get(b"cuMemcpyDtoHAsync_v2\0") }.map(|sym| *sym)?;
         let cuMemcpyDtoDAsync_v2 =
             unsafe { __library.get(b"cuMemcpyDtoDAsync_v2\0") }.map(|sym| *sym)?;
+        let cuStreamGetCtx = unsafe { __library.get(b"cuStreamGetCtx\0") }.map(|sym| *sym)?;
         let cuStreamBeginCapture_v2 =
             unsafe { __library.get(b"cuStreamBeginCapture_v2\0") }.map(|sym| *sym)?;
         let cuStreamEndCapture =
@@ -358,7 +364,8 @@ impl Libcuda {
             cuInit,
             cuDevicePrimaryCtxRetain,
             cuDevicePrimaryCtxRelease_v2,
-            cuCtxSetCurrent,
+            cuCtxPushCurrent_v2,
+            cuCtxPopCurrent_v2,
             cuModuleLoadData,
             cuModuleUnload,
             cuModuleGetFunction,
@@ -368,6 +375,7 @@ impl Libcuda {
             cuMemcpyHtoDAsync_v2,
             cuMemcpyDtoHAsync_v2,
             cuMemcpyDtoDAsync_v2,
+            cuStreamGetCtx,
             cuStreamBeginCapture_v2,
             cuStreamEndCapture,
             cuStreamSynchronize,
@@ -402,8 +410,11 @@ impl Libcuda {
     pub unsafe fn cuDevicePrimaryCtxRelease_v2(&self, dev: CUdevice) -> CUresult {
         unsafe { (self.cuDevicePrimaryCtxRelease_v2)(dev) }
     }
-    pub unsafe fn cuCtxSetCurrent(&self, ctx: CUcontext) -> CUresult {
-        unsafe { (self.cuCtxSetCurrent)(ctx) }
+    pub unsafe fn cuCtxPushCurrent_v2(&self, ctx: CUcontext) -> CUresult {
+        unsafe { (self.cuCtxPushCurrent_v2)(ctx) }
+    }
+    pub unsafe fn cuCtxPopCurrent_v2(&self, pctx: *mut CUcontext) -> CUresult {
+        unsafe { (self.cuCtxPopCurrent_v2)(pctx) }
     }
     pub unsafe fn cuModuleLoadData(
         &self,
@@ -458,6 +469,9 @@ impl Libcuda {
         hStream: CUstream,
     ) -> CUresult {
         unsafe { (self.cuMemcpyDtoDAsync_v2)(dstDevice, srcDevice, ByteCount, hStream) }
+    }
+    pub unsafe fn cuStreamGetCtx(&self, hStream: CUstream, pctx: *mut CUcontext) -> CUresult {
+        unsafe { (self.cuStreamGetCtx)(hStream, pctx) }
     }
     pub unsafe fn cuStreamBeginCapture_v2(
         &self,
