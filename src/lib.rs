@@ -26,6 +26,6 @@ pub mod trained;
 
 pub use error::{Error, Result};
 pub use monograph_plan as plan;
-pub use monograph_plan::Plan;
-pub use monograph_plan::graph::{Csr, Graph};
+pub use monograph_plan::graph::{Csr, Graph, Graphs};
 pub use monograph_plan::model::Model;
+pub use monograph_plan::{Plan, PlanSet};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use monograph::backend::Backend;
 use monograph::backend::cuda::{Cuda, DeviceArray, Precision};
 use monograph::{Error, Result};
 use monograph_harness::bench::{Problem, Runs, Times, count_sets, random};
@@ -36,13 +37,12 @@ pub fn forward<M: Machine>(
     };
     let ends = RefCell::new((0..sets).map(set).collect::<Result<Vec<_>>>()?);
     let matrix = cuda.matrix(&problem.matrix)?;
-    let predictor =
-        problem.plan.as_ref().map(|plan| cuda.resident_predictor(plan, &problem.parameters));
+    let predictor = problem.plan.as_ref().map(|plan| cuda.predictor(plan, &problem.parameters));
     let mut predictor = predictor.transpose()?;
     let mut replay = Replay::new(machine, |set| {
         let [input, output] = &mut ends.borrow_mut()[set];
         match &mut predictor {
-            Some(predictor) => predictor.predict_resident(samples, input, output),
+            Some(predictor) => predictor.predict_views(input.view(), output.view_mut()),
             None => matrix.multiply(samples, channels, input, output),
         }
     })?;

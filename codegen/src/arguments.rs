@@ -8,7 +8,7 @@ use crate::QUAD;
 use crate::library::THREADS;
 use crate::supports::{self, Rows, Values};
 
-#[allow(missing_docs, clippy::all, reason = "made by the build script")]
+#[allow(missing_docs, unused_variables, clippy::all, reason = "made by the build script")]
 mod twins {
     use super::{Address, Constants};
 

@@ -39,7 +39,7 @@ pub enum Kernel {
     Reshape,
     /// Drops values.
     Dropout,
-    /// Writes predictions.
+    /// Writes predictions, or the inputs' gradient.
     Emit,
     /// Scores predictions.
     Loss(Loss),
@@ -49,6 +49,14 @@ pub enum Kernel {
     SumPartials,
     /// Sums partial gradients and applies the optimizer.
     Update,
+    /// Sums partial gradients into the parameters' gradient.
+    Accumulate,
+    /// Applies the optimizer to that.
+    ApplyGradient,
+    /// Copies some stretches of an array.
+    CopySegments,
+    /// Packs or unpacks parameters.
+    Pack,
     /// A sparse product on the caller's arrays.
     Spmm {
         /// The channels that a thread takes.
@@ -145,7 +153,8 @@ impl Kernel {
         let spmms = [(1, 1), (1, 8), (QUAD, 1), (QUAD, 4)];
         (gathers.into_iter().chain(elementwise).chain(reshapes))
             .chain([Self::BiasGradient, Self::SumPartials, Self::Update])
-            .chain([Loss::SquaredError, Loss::CrossEntropy].map(Self::Loss))
+            .chain([Self::Accumulate, Self::ApplyGradient, Self::CopySegments, Self::Pack])
+            .chain([Loss::SquaredError, Loss::CrossEntropy, Loss::Upstream].map(Self::Loss))
             .chain(spmms.map(|(lanes, samples)| Self::Spmm { lanes, samples }))
             .chain(Piece::PRODUCT.into_iter().chain(Piece::TENSOR).map(Self::Product))
             .chain(Piece::BACKWARD.into_iter().chain(Piece::TENSOR).map(Self::Backward))
@@ -169,9 +178,11 @@ impl Kernel {
                 let operands = piece_of(inputs) + piece_of(outputs) + skewed_size(outputs, inputs);
                 (PIECE_ROWS, QUAD * PIECE_ROWS + operands)
             }
-            Self::Loss(_) | Self::BiasGradient | Self::SumPartials | Self::Update => {
-                (THREADS, QUAD * THREADS)
-            }
+            Self::Loss(_)
+            | Self::BiasGradient
+            | Self::SumPartials
+            | Self::Update
+            | Self::Accumulate => (THREADS, QUAD * THREADS),
             _ => (THREADS, 0),
         };
         Entry { name: self.instance(UNROLL).0, threads, shared_bytes: shared * size_of::<f32>() }
@@ -218,6 +229,11 @@ impl Kernel {
             Self::Emit => plain("emit_predictions", "EmitKernel"),
             Self::Loss(Loss::SquaredError) => plain("squared_error", "LossKernel<SquaredError>"),
             Self::Loss(Loss::CrossEntropy) => plain("cross_entropy", "LossKernel<CrossEntropy>"),
+            Self::Loss(Loss::Upstream) => plain("upstream_gradient", "LossKernel<Upstream>"),
+            Self::Accumulate => plain("accumulate", "AccumulateKernel"),
+            Self::ApplyGradient => plain("apply_gradient", "ApplyGradientKernel"),
+            Self::CopySegments => plain("copy_segments", "CopySegmentsKernel"),
+            Self::Pack => plain("pack", "PackKernel"),
             Self::BiasGradient => plain("bias_gradient", "BiasGradientKernel"),
             Self::SumPartials => plain("sum_partials", "SumPartialsKernel"),
             Self::Update => plain("update", "UpdateKernel"),
@@ -242,7 +258,8 @@ impl Kernel {
 
 /// The source of all kernels.
 pub fn source() -> String {
-    let headers = ["fused", "ops/optimizer", "ops/spmm", "staged/backward", "staged/product"];
+    let headers =
+        ["fused", "ops/copy", "ops/optimizer", "ops/spmm", "staged/backward", "staged/product"];
     let includes = headers.map(|header| format!("#include \"{header}.cuh\"\n"));
     // These switch on what only a specialised kernel does.
     let switches = ["storage", "apart", "has_readout", "keeps_mask", "has_narrow_gradients"];

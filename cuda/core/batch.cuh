@@ -2,7 +2,8 @@
 //
 // The order of samples and the settings of every step are on the device before a run starts, and
 // so is the number of the current step. All full batches therefore launch with the same arguments,
-// and one CUDA graph replays them.
+// and one CUDA graph replays them. A lone pass has no order, no steps and, unless its loss is
+// scaled, no cursor.
 #pragma once
 
 #include "core/matrix.cuh"
@@ -27,17 +28,20 @@ struct REPR_C Cursor {
 };
 
 struct REPR_C Batch {
-    const float* inputs;  // [sample, row, column], without padding, like targets and predictions
+    const float* inputs;  // [sample, row, column], without padding, like targets and results
     const float* targets;
-    const float* row_weights;
-    float* predictions;
-    const unsigned* order;  // null in inference, which takes the samples as they come
+    const float* row_weights;  // null for ones
+    float* results;            // the predictions or, in a backward pass, the inputs' gradient
+    const unsigned* order;     // null to take the samples as they come
     const Step* steps;
     Cursor* cursor;
     int spacing;  // of batches in the order
     int size;
-    int first;  // the position in the batch of the sample that ops call 0
-    bool is_loss_scaled;
+    int first;          // the position in the batch of the sample that ops call 0
+    float loss_factor;  // on each sample's loss
+    bool is_loss_scaled, has_dropout;
+    unsigned dropout_key;     // where there are no steps
+    unsigned dropout_offset;  // the samples of the caller's batch that came before this one
 
     DEVICE Batch from(int position) const {
         Batch rest = *this;
@@ -48,13 +52,17 @@ struct REPR_C Batch {
     // The last tile of a fused kernel may reach past the batch's end.
     DEVICE bool has(int sample) const { return first + sample < size; }
 
-    DEVICE long long step() const { return load_constant(&cursor->gradient.step); }
+    DEVICE long long step() const { return cursor ? load_constant(&cursor->gradient.step) : 0; }
 
     // Where a sample lies in the data.
     DEVICE long long index(int sample) const {
-        return order ? load_constant(order + step() * spacing + first + sample) : first + sample;
+        if (!order) return first + sample;
+        const long long step = load_constant(&cursor->gradient.step);
+        return load_constant(order + step * spacing + first + sample);
     }
 
     // Tells the optimizer which step this is. One thread of the grid calls it.
-    DEVICE void hand_over() const { store(&cursor->update, load(&cursor->gradient)); }
+    DEVICE void hand_over() const {
+        if (cursor) store(&cursor->update, load(&cursor->gradient));
+    }
 };

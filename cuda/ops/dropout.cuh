@@ -20,9 +20,12 @@ struct REPR_C Dropout {
     float scale;
 
     DEVICE float4 operator()(int sample, int row, int column) const {
-        const unsigned step_key = mix(load_constant(&batch.steps[batch.step()].dropout_key));
-        const unsigned row_key = mix(mix(mix(step_key + stream) + batch.first + sample) + row);
         float4 value = load_quad(input.at(sample, row, column));
+        if (!batch.has_dropout) return value;
+        const unsigned key =
+            batch.steps ? load_constant(&batch.steps[batch.step()].dropout_key) : batch.dropout_key;
+        const unsigned position = batch.dropout_offset + batch.first + sample;
+        const unsigned row_key = mix(mix(mix(mix(key) + stream) + position) + row);
         return make_quad([&](int i) {
             return element(value, i) * (mix(row_key + column + i) >= threshold ? scale : 0);
         });

@@ -2,8 +2,9 @@
 //
 //     squared error:  w Σ (p − t)²              2 w (p − t)
 //     cross entropy:  −w Σ t ln softmax(p)      w (softmax(p) − t)
+//     upstream:       0                         w t
 //
-// where w is the row's weight over the batch's size. Outputs are narrow, so a thread takes a row.
+// where w is the row's weight times the sample's. Outputs are narrow, so a thread takes a row.
 #pragma once
 
 #include "core/slices.cuh"
@@ -21,7 +22,8 @@ struct Target {
         if (!batch.has(sample)) return {};
         const float* values =
             batch.targets + (batch.index(sample) * prediction.rows + row) * prediction.columns;
-        return {load_constant(batch.row_weights + row), values, load_constant(values)};
+        const float weight = batch.row_weights ? load_constant(batch.row_weights + row) : 1;
+        return {weight, values, load_constant(values)};
     }
 
     // That of a thread's first row.
@@ -68,6 +70,14 @@ struct CrossEntropy {
     }
 };
 
+// The targets are the gradient of a loss that the caller has.
+struct Upstream {
+    DEVICE static float score(float* values, const Target& target, int columns, float weight) {
+        for (int i = 0; i < columns; ++i) store(values + i, weight * target[i]);
+        return 0;
+    }
+};
+
 // This thread's share of the step's loss.
 template <class Score>
 struct Loss {
@@ -96,7 +106,7 @@ struct Loss {
                                   float* scratch) const {
         const Slices slices(threads, 1, threads.count);
         const float4 total = slices.threadblock_sum({sum, 0, 0, 0}, scratch);
-        if (threads.index == 0) store_quad(partial, 1.0f / batch.size * total);
+        if (threads.index == 0) store_quad(partial, batch.loss_factor * total);
         if (threads.index == 0 && blockIdx.x == 0) batch.hand_over();
     }
 };

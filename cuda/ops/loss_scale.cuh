@@ -7,10 +7,18 @@
 
 #include "core/batch.cuh"
 
+// The clean steps after which the scale grows, and the power of two that bounds it on either side.
+enum REPR_C { GROWTH_INTERVAL = 100, SCALE_EXPONENT = 40 };
+
 // The factor on the gradient of each sample's loss.
 DEVICE float gradient_factor(const Batch& batch) {
     return batch.is_loss_scaled ? load_constant(&batch.cursor->gradient.loss_scale)
-                                : 1.0f / batch.size;
+                                : batch.loss_factor;
+}
+
+// What turns a gradient with that factor into the true one.
+DEVICE float unscaling(const Batch& batch) {
+    return batch.is_loss_scaled ? batch.loss_factor / gradient_factor(batch) : 1;
 }
 
 // Tells the optimizer if part of a gradient is infinite or NaN. All who do store the same number.
@@ -33,8 +41,7 @@ DEVICE void threadblock_report_overflow(Threads threads, const Batch& batch, con
 
 // The scale for the next step. Once it has reached the edge of overflow, it skips one step in 200.
 DEVICE Progress rescaled(Progress progress, bool has_overflowed) {
-    constexpr unsigned GROWTH_INTERVAL = 100;
-    constexpr float LEAST = 1.0f / (1ll << 40), MOST = 1ll << 40;
+    constexpr float MOST = 1ll << SCALE_EXPONENT, LEAST = 1 / MOST;
     const auto [step, scale, clean_steps] = progress;
     if (has_overflowed) return {step, scale > LEAST ? scale / 4 : scale, 0};
     if (clean_steps + 1 < GROWTH_INTERVAL) return {step, scale, clean_steps + 1};

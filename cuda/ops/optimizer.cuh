@@ -1,5 +1,5 @@
-// Sums the blocks' partial gradients in a fixed order, and applies the optimizer. With g the sum
-// plus the weight decay times the parameter p, and r the rate:
+// Sums the blocks' partial gradients in a fixed order, and applies the optimizer, in one kernel or
+// two. With g the sum plus the weight decay times the parameter p, and r the rate:
 //
 //     SGD:   m ← β₁ m + g                                       p ← p − r m
 //     Adam:  m ← β₁ m + (1 − β₁) g    v ← β₂ v + (1 − β₂) g²    p ← p − r m / (√(c v) + ε)
@@ -48,10 +48,26 @@ struct REPR_C SumPartialsKernel {
     }
 };
 
-struct REPR_C UpdateKernel {
-    Batch batch;
-    Partials gradient;  // its last quad holds the loss
-    float *weights, *first_moment, *second_moment, *losses;
+// Adds a backward pass's gradient to that of the parameters.
+struct REPR_C AccumulateKernel {
+    Partials partials;  // their last quad holds the loss
+    float factor;
+    float *gradient, *loss;
+    bool adds_loss;
+
+    DEVICE void run() const {
+        partials.threadblock_sum([&](int offset, float4 sum) {
+            if (offset == 4 * (partials.quads - 1)) {
+                store(loss, adds_loss ? load(loss) + sum.x : sum.x);
+            } else {
+                store_quad(gradient + offset, load_quad(gradient + offset) + factor * sum);
+            }
+        });
+    }
+};
+
+struct REPR_C Optimizer {
+    float *weights, *first_moment, *second_moment;
     bool is_adam;
     float beta1, beta2, epsilon;
 
@@ -67,6 +83,41 @@ struct REPR_C UpdateKernel {
         }
     }
 
+    DEVICE void update_quad(const Step& step, int offset, float4 g) const {
+        float4 p = load_quad(weights + offset);
+        float4 m = load_quad(first_moment + offset), v = load_quad(second_moment + offset);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            update(step, element(g, i), element(p, i), element(m, i), element(v, i));
+        }
+        store_quad(weights + offset, p);
+        store_quad(first_moment + offset, m);
+        store_quad(second_moment + offset, v);
+    }
+};
+
+// Applies the parameters' own gradient, and clears it.
+struct REPR_C ApplyGradientKernel {
+    Optimizer optimizer;
+    Step step;
+    float* gradient;
+    int quads;
+
+    DEVICE void run() const {
+        grid_threads().for_each(quads, [&](int quad) {
+            optimizer.update_quad(step, 4 * quad, load_quad(gradient + 4 * quad));
+            store_quad(gradient + 4 * quad, {});
+        });
+    }
+};
+
+// Ends one of a run of steps: sums and applies its gradient, and moves the cursor on.
+struct REPR_C UpdateKernel {
+    Batch batch;
+    Partials gradient;  // its last quad holds the loss
+    Optimizer optimizer;
+    float* losses;
+
     DEVICE void run() const {
         const Progress now = load(&batch.cursor->update);
         const Step step = load(batch.steps + now.step);
@@ -80,16 +131,8 @@ struct REPR_C UpdateKernel {
                 return;
             }
             if (has_overflowed) return;
-            if (batch.is_loss_scaled) g = 1 / (now.loss_scale * batch.size) * g;
-            float4 p = load_quad(weights + offset);
-            float4 m = load_quad(first_moment + offset), v = load_quad(second_moment + offset);
-#pragma unroll
-            for (int i = 0; i < 4; ++i) {
-                update(step, element(g, i), element(p, i), element(m, i), element(v, i));
-            }
-            store_quad(weights + offset, p);
-            store_quad(first_moment + offset, m);
-            store_quad(second_moment + offset, v);
+            if (batch.is_loss_scaled) g = batch.loss_factor / now.loss_scale * g;
+            optimizer.update_quad(step, offset, g);
         });
     }
 };

@@ -1,10 +1,10 @@
 // Between the caller's arrays, which have no padding, and activations.
 //
 //     Sample:  a source for `map` that gathers the batch from the data set
-//     emit:    predictions[sample] = activation[sample], a thread for each value
+//     emit:    results[sample] = a prediction or an input's gradient, a thread for each value
 #pragma once
 
-#include "core/batch.cuh"
+#include "ops/loss_scale.cuh"
 
 struct REPR_C Sample {
     Batch batch;
@@ -47,10 +47,12 @@ DEVICE void prefetch_samples(Threads threads, int samples, const Batch& batch, c
 
 DEVICE void emit(Threads threads, int samples, const Batch& batch, const Matrix& prediction) {
     const int elements = prediction.rows * prediction.columns;
-    float* to = batch.predictions + (long long)batch.first * elements;
+    float* to = batch.results + (long long)batch.first * elements;
+    const float factor = unscaling(batch);
     threads.for_each(samples * elements, [&](unsigned item) {
         if (!batch.has(item / elements)) return;
-        store(to + item, load(prediction.at(item / prediction.columns, item % prediction.columns)));
+        store(to + item,
+              factor * load(prediction.at(item / prediction.columns, item % prediction.columns)));
     });
 }
 

@@ -13,10 +13,13 @@ pub mod ops;
 mod packing;
 pub mod placement;
 mod plan;
+mod plan_set;
 mod renumbering;
 mod tensor;
+mod union;
 
 pub use error::{Error, Result};
 pub use packing::Packing;
 pub use plan::Plan;
+pub use plan_set::PlanSet;
 pub use tensor::Tensor;

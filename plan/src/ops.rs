@@ -208,6 +208,30 @@ pub enum Loss {
     SquaredError,
     /// −Σ t · ln softmax(p), where t sums to one.
     CrossEntropy,
+    /// Σ t · p, whose gradient is t. So the caller's own loss supplies t, as its gradient by p.
+    Upstream,
+}
+
+/// Where a backward pass starts, and how far it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// What is differentiated.
+    pub loss: Loss,
+    /// Whether the pass also gives the gradient of the sample.
+    pub input_gradient: bool,
+}
+
+impl Loss {
+    /// The head whose backward pass goes on to the sample.
+    pub fn with_input_gradient(self) -> Head {
+        Head { loss: self, input_gradient: true }
+    }
+}
+
+impl From<Loss> for Head {
+    fn from(loss: Loss) -> Self {
+        Self { loss, input_gradient: false }
+    }
 }
 
 /// One step of a plan.
@@ -238,7 +262,7 @@ pub enum Op {
         /// Ops with the same stream drop the same values.
         stream: u32,
     },
-    /// Adds each row's score, times the row's weight over the batch's size, to the step's loss,
+    /// Adds each row's score, times the weights of the row and of the sample, to the batch's loss,
     /// and replaces the prediction with that term's gradient.
     Loss {
         /// The score.
@@ -265,11 +289,30 @@ pub enum Op {
         /// Whose gradient this is.
         bias: Weight,
     },
-    /// Hands the model's output to the caller.
+    /// Hands a pass's result to the caller.
     Emit {
-        /// The model's output.
+        /// The model's output or, in the backward pass, the sample's gradient.
         prediction: Buffer,
     },
+}
+
+/// One of a plan's two lists of ops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// [`Plan::training`](crate::Plan::training).
+    Training,
+    /// [`Plan::inference`](crate::Plan::inference).
+    Inference,
+}
+
+impl Pass {
+    /// The ops.
+    pub fn ops(self, plan: &crate::Plan) -> &[Op] {
+        match self {
+            Self::Training => plan.training(),
+            Self::Inference => plan.inference(),
+        }
+    }
 }
 
 /// Which rows of a buffer an op reads while it works on one row.

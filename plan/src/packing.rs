@@ -5,7 +5,7 @@ use crate::ops::Weight;
 
 /// Lays each weight out as `[tap, input, output]`, with every row padded by zeros to a whole
 /// number of vectors. Trainable weights come first, then the constant ones.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Packing {
     lanes: usize,
     staggered: bool,
@@ -72,29 +72,37 @@ impl Packing {
         self.size
     }
 
+    /// The number of parameters.
+    pub fn parameters(&self) -> usize {
+        self.parameters
+    }
+
     /// Packs values that are ordered like the plan's parameters, and adds the constants.
     pub fn pack(&self, parameters: &[f32]) -> Vec<f32> {
-        assert_eq!(parameters.len(), self.parameters, "the parameters are another plan's");
         let mut packed = vec![0.0; self.size];
-        self.visit(|position, parameter| {
-            packed[position] = parameter.map_or(1.0, |index| parameters[index]);
-        });
+        self.pack_into(parameters, &mut packed);
         packed
     }
 
+    /// [`Packing::pack`] into an array whose padding is zero already.
+    pub fn pack_into(&self, parameters: &[f32], packed: &mut [f32]) {
+        assert_eq!(parameters.len(), self.parameters, "the parameters are another plan's");
+        self.visit(|position, parameter| {
+            packed[position] = parameter.map_or(1.0, |index| parameters[index]);
+        });
+    }
+
     /// The inverse of [`Packing::pack`]. It reads the trainable values alone.
-    pub fn unpack(&self, packed: &[f32]) -> Vec<f32> {
-        let mut parameters = vec![0.0; self.parameters];
+    pub fn unpack(&self, packed: &[f32], parameters: &mut [f32]) {
         self.visit(|position, parameter| {
             if let Some(index) = parameter {
                 parameters[index] = packed[position];
             }
         });
-        parameters
     }
 
     /// Calls `visit` with each value's packed position and, unless it is constant, its parameter.
-    fn visit(&self, mut visit: impl FnMut(usize, Option<usize>)) {
+    pub fn visit(&self, mut visit: impl FnMut(usize, Option<usize>)) {
         for &weight in &self.weights {
             let Weight { taps, inputs, outputs, first_parameter, .. } = weight;
             for row in 0..taps * inputs {
@@ -131,6 +139,8 @@ mod tests {
             [1, 1, 1, 0],
         ];
         assert_eq!(packed, rows.as_flattened().iter().map(|&v| f32::from(v)).collect::<Vec<_>>());
-        assert_eq!(packing.unpack(&packed[..packing.trainable()]), parameters);
+        let mut unpacked = vec![0.0; parameters.len()];
+        packing.unpack(&packed[..packing.trainable()], &mut unpacked);
+        assert_eq!(unpacked, parameters);
     }
 }

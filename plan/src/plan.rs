@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::Tensor;
 use crate::graph::Csr;
-use crate::ops::{Buffer, Op, Weight};
+use crate::ops::{Buffer, Head, Op, Weight};
 
 /// Everything a back end needs to run and train a model on one graph.
 ///
@@ -27,13 +27,26 @@ impl Plan {
     pub const MAX_BUFFER_ELEMENTS: usize = 1 << 30;
 
     /// The ops that turn a sample into its prediction. The last one is [`Op::Emit`].
+    ///
+    /// They include dropout only for [`Loss::Upstream`](crate::ops::Loss::Upstream), where the
+    /// caller's loss must see the same prediction as the backward pass.
     pub fn inference(&self) -> &[Op] {
         &self.inference
     }
 
-    /// The forward ops, [`Op::Loss`], and the backward ops.
+    /// The forward ops, [`Op::Loss`], and the backward ops. An input gradient adds [`Op::Emit`].
     pub fn training(&self) -> &[Op] {
         &self.training
+    }
+
+    /// What its backward pass differentiates, and how far.
+    pub fn head(&self) -> Head {
+        let loss = self.training.iter().find_map(|op| match *op {
+            Op::Loss { loss, .. } => Some(loss),
+            _ => None,
+        });
+        let input_gradient = matches!(self.training.last(), Some(Op::Emit { .. }));
+        Head { loss: loss.expect("a plan has a loss"), input_gradient }
     }
 
     /// The shape of a sample.

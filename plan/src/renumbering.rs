@@ -51,6 +51,14 @@ impl Plan {
         self.training.splice(..1, start);
         self.inference.splice(..1, start);
 
+        if let Some(Op::Emit { .. }) = self.training.last() {
+            let (support, gradient) =
+                (self.add_support(outwards.clone()), self.buffer_like(sample));
+            let out = map(Source::Propagate { support, input: sample }, gradient);
+            self.training
+                .splice(self.training.len() - 1.., [out, Op::Emit { prediction: gradient }]);
+        }
+
         let inside = self.output();
         if inside.rows == nodes {
             let (outwards, prediction) = (self.add_support(outwards), self.buffer_like(inside));
@@ -59,7 +67,9 @@ impl Plan {
             for ops in [&mut self.training, &mut self.inference] {
                 let around = |op: Op| match op {
                     Op::Loss { loss, .. } => vec![out, Op::Loss { loss, prediction }, back],
-                    Op::Emit { .. } => vec![out, Op::Emit { prediction }],
+                    Op::Emit { prediction: emitted } if emitted == inside => {
+                        vec![out, Op::Emit { prediction }]
+                    }
                     _ => vec![op],
                 };
                 *ops = ops.iter().copied().flat_map(around).collect();

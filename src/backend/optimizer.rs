@@ -1,5 +1,6 @@
 //! The optimizers, as every back end applies them.
 
+use monograph_codegen::arguments::{GROWTH_INTERVAL, SCALE_EXPONENT};
 use serde::{Deserialize, Serialize};
 
 /// An update rule. In both, g is the gradient plus [`Step::weight_decay`] times the parameter p,
@@ -62,7 +63,7 @@ pub struct Step {
     pub dropout_key: u32,
 }
 
-/// All that a trainer changes. Each vector is ordered like the plan's parameters.
+/// All that training changes. Each vector is ordered like the plan's parameters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     /// The parameters.
@@ -88,6 +89,23 @@ pub struct LossScale {
 impl Default for LossScale {
     fn default() -> Self {
         Self { factor: 1024.0, clean_steps: 0 }
+    }
+}
+
+impl LossScale {
+    pub(super) const MOST: f32 = (1u64 << SCALE_EXPONENT) as f32;
+
+    /// The scale for the next pass, by the rule that `cuda/ops/loss_scale.cuh` applies within a run.
+    pub(super) fn after(self, has_overflowed: bool) -> Self {
+        let (Self { factor, clean_steps }, most) = (self, Self::MOST);
+        match has_overflowed {
+            true if factor > most.recip() => Self { factor: factor / 4.0, clean_steps: 0 },
+            true => Self { factor, clean_steps: 0 },
+            false if clean_steps + 1 < GROWTH_INTERVAL as u32 => {
+                Self { factor, clean_steps: clean_steps + 1 }
+            }
+            false => Self { factor: most.min(2.0 * factor), clean_steps: 0 },
+        }
     }
 }
 

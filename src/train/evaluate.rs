@@ -11,7 +11,7 @@ pub(super) struct Evaluator<'a> {
     data: &'a Dataset,
     model: &'a TrainedModel,
     objective: &'a Objective,
-    device: Box<dyn Predictor + 'a>,
+    device: Predictor,
     gathered: Vec<f32>,
     outputs: Vec<f32>,
 }

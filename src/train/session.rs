@@ -32,7 +32,7 @@ pub(super) struct Session<'a> {
     data: &'a Dataset,
     model: &'a TrainedModel,
     folder: Option<&'a RunFolder>,
-    trainer: Box<dyn Trainer + 'a>,
+    trainer: Trainer<'a>,
     evaluator: Evaluator<'a>,
     /// Its state lags behind the trainer's until [`Session::fetch_state`].
     run: Checkpoint,

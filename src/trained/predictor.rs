@@ -8,7 +8,7 @@ use crate::{Error, Result};
 /// A trained model that is ready on a device. It keeps its buffers, so many small calls are cheap.
 pub struct ModelPredictor<'a> {
     model: &'a TrainedModel,
-    device: Box<dyn Predictor + 'a>,
+    device: Predictor,
     species_codes: Vec<f32>,
     inputs: Vec<f32>,
     outputs: Vec<f32>,

@@ -1,8 +1,8 @@
 //! Random problems, and the checks that a back end solves them as the reference does.
 
-use monograph::backend::{Backend, Optimizer, State, Step, TrainingSet};
+use monograph::backend::{Backend, Batch, Optimizer, State, Step, TrainingSet, Vector};
 use monograph::plan::graph::EdgeType;
-use monograph::plan::ops::Loss;
+use monograph::plan::ops::{Head, Loss};
 use monograph::{Csr, Graph, Model, Plan};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -11,7 +11,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::reference::{self, Outcome};
 
 pub const TOLERANCE: f64 = 1e-5;
-const DROPOUT_KEY: u32 = 7;
+pub const DROPOUT_KEY: u32 = 7;
 
 pub struct Case {
     pub model: Model,
@@ -38,10 +38,10 @@ impl Case {
         graph: &Graph,
         channels: usize,
         samples: usize,
-        loss: Loss,
+        head: impl Into<Head> + Copy,
     ) -> Self {
         (0..100)
-            .map(|seed| Self::draw(model, graph, channels, samples, loss, seed))
+            .map(|seed| Self::draw(model, graph, channels, samples, head, seed))
             .find(|case| case.expected(&case.parameters, &case.order).margin > 1e-6)
             .expect("the case has too many activations to keep all from their kinks")
     }
@@ -53,10 +53,10 @@ impl Case {
         graph: &Graph,
         channels: usize,
         samples: usize,
-        loss: Loss,
+        head: impl Into<Head>,
     ) -> Self {
         const CANDIDATES: usize = 24;
-        let mut case = Self::draw(model, graph, channels, samples * CANDIDATES, loss, 0);
+        let mut case = Self::draw(model, graph, channels, samples * CANDIDATES, head, 0);
         let parameters = widened(&case.parameters);
         let clearest = |position: usize| {
             let dropout = (DROPOUT_KEY, position as u32);
@@ -74,13 +74,13 @@ impl Case {
         graph: &Graph,
         channels: usize,
         samples: usize,
-        loss: Loss,
+        head: impl Into<Head>,
         seed: u64,
     ) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed + 1000);
         let model: Model = model.parse().unwrap();
-        let plan = Plan::new(&model, graph, channels, loss).unwrap();
-        let output = plan.output();
+        let plan = Plan::new(&model, graph, channels, head).unwrap();
+        let (output, loss) = (plan.output(), plan.head().loss);
         let inputs = random_values(samples * plan.input().elements(), &mut rng);
         // Targets to one side keep the gradient's terms from cancelling to nothing.
         let mut targets = random_values(samples * output.elements(), &mut rng);
@@ -142,12 +142,30 @@ impl Case {
         (losses, trainer.state().unwrap())
     }
 
-    /// The loss and gradient of all samples as one batch. Without momentum, SGD's first moment
-    /// is the gradient.
+    /// The samples of the order, as one batch.
+    pub fn batch(&self) -> Batch<'_> {
+        let batch = Batch::new(&self.inputs).with_targets(&self.targets).with_order(&self.order);
+        Batch {
+            row_weights: Some((&self.row_weights).into()),
+            dropout_key: Some(DROPOUT_KEY),
+            ..batch
+        }
+    }
+
+    /// That batch's loss, and its gradients by the parameters and, if the plan has that, by the inputs.
+    pub fn backward(&self, backend: &dyn Backend) -> (f32, Vec<f32>, Option<Vec<f32>>) {
+        let mut parameters = backend.parameters(&self.plan, &self.parameters).unwrap();
+        let mut executable = backend.compile(self.plan.clone().into()).unwrap();
+        let values = self.order.len() * self.plan.input().elements();
+        let mut by_inputs = self.plan.head().input_gradient.then(|| vec![f32::NAN; values]);
+        let loss =
+            executable.backward(&mut *parameters, self.batch(), by_inputs.as_mut().map(Into::into));
+        (loss.unwrap() as f32, parameters.to_vec(Vector::Gradient).unwrap(), by_inputs)
+    }
+
     pub fn loss_and_gradient(&self, backend: &dyn Backend) -> (f32, Vec<f32>) {
-        let (losses, state) =
-            self.train(backend, self.order.len(), Optimizer::Sgd { momentum: 0.0 }, 0.0);
-        (losses[0], state.first_moment)
+        let (loss, gradient, _) = self.backward(backend);
+        (loss, gradient)
     }
 
     pub fn predictions(&self, backend: &dyn Backend) -> Vec<f32> {
@@ -170,8 +188,12 @@ impl Case {
         );
 
         let expected = self.expected(&self.parameters, &self.order);
-        let (loss, gradient) = self.loss_and_gradient(backend);
-        assert_close(&[loss], &[expected.loss], TOLERANCE, &name("loss"));
+        let (loss, gradient, by_inputs) = self.backward(backend);
+        let known = if self.loss == Loss::Upstream { 0.0 } else { expected.loss };
+        assert_close(&[loss], &[known], TOLERANCE, &name("loss"));
+        if let Some(found) = by_inputs {
+            assert_close(&found, &expected.input_gradient, TOLERANCE, &name("input gradient"));
+        }
         for tensor in self.plan.tensors() {
             let (found, expected) =
                 (&gradient[tensor.range.clone()], &expected.gradient[tensor.range.clone()]);
@@ -235,4 +257,15 @@ pub fn irregular_graph(nodes: usize) -> Graph {
 
 pub fn lattice(text: &str) -> Graph {
     text.parse().unwrap()
+}
+
+/// A graph whose nodes a plan renumbers.
+pub fn scattered_grid() -> Graph {
+    let grid = lattice("grid:37x29");
+    let mut places: Vec<_> = (0..grid.nodes() as u32).collect();
+    places.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let scatter = |node: u32| places[node as usize];
+    let entries = grid.adjacency().entries();
+    let entries: Vec<_> = entries.map(|(i, j, value)| (scatter(i), scatter(j), value)).collect();
+    Graph::new(Csr::new(grid.nodes(), grid.nodes(), &entries).unwrap()).unwrap()
 }

@@ -61,9 +61,8 @@ fn resident_arrays_give_the_same_results(cuda: &mut Cuda<impl Driver>) {
     let mut outputs = DeviceArray::new(cuda.driver(), "outputs", 45).unwrap();
     let (mut found, mut expected) = ([f32::NAN; 45], [f32::NAN; 45]);
 
-    let mut predictor = cuda.resident_predictor(&case.plan, &case.parameters).unwrap();
-    assert!(predictor.predict_resident(6, &inputs, &mut outputs).is_err());
-    predictor.predict_resident(5, &inputs, &mut outputs).unwrap();
+    let mut predictor = cuda.predictor(&case.plan, &case.parameters).unwrap();
+    predictor.predict_views(inputs.view(), outputs.view_mut()).unwrap();
     outputs.download(&mut found).unwrap();
     assert_eq!(found[..], case.predictions(cuda));
 

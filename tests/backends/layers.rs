@@ -4,11 +4,10 @@ use monograph::backend::Backend;
 use monograph::plan::model::PRESETS;
 use monograph::plan::ops::Loss;
 use monograph::{Csr, Graph};
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::case::{Case, TOLERANCE, assert_close, irregular_graph, lattice, widened};
+use crate::case::{
+    Case, TOLERANCE, assert_close, irregular_graph, lattice, scattered_grid, widened,
+};
 
 on_every_device!(
     presets,
@@ -177,13 +176,7 @@ fn large_samples(backend: &dyn Backend) {
 
 /// The plan renumbers such a graph's nodes, unless a layer depends on their order.
 fn scattered_nodes(backend: &dyn Backend) {
-    let grid = lattice("grid:37x29");
-    let mut places: Vec<_> = (0..grid.nodes() as u32).collect();
-    places.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
-    let scatter = |node: u32| places[node as usize];
-    let entries = grid.adjacency().entries();
-    let entries: Vec<_> = entries.map(|(i, j, value)| (scatter(i), scatter(j), value)).collect();
-    let graph = Graph::new(Csr::new(grid.nodes(), grid.nodes(), &entries).unwrap()).unwrap();
+    let graph = scattered_grid();
     for (model, channels, is_renumbered) in [
         ("sage:3,gcn:2", 1, true),
         ("gcn:3,pool,gcn:2", 2, true),

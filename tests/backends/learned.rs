@@ -2,7 +2,7 @@
 //! float64 arithmetic, and its gradients are finite differences.
 
 use monograph::backend::cuda::{Cuda, Driver, Path};
-use monograph::backend::{Backend, Optimizer, State, TrainingSet};
+use monograph::backend::{Backend, Batch, Vector};
 use monograph::plan::block::Domain::{Edges, Globals, Vertices};
 use monograph::plan::block::{Block, Reduction, Sharing, Topology};
 use monograph::plan::ops::Loss;
@@ -112,16 +112,11 @@ fn check(backend: &dyn Backend, block: &Block, reference: impl Fn(&Sample<'_>) -
 
 /// The gradient of the squared distance to 2, averaged over the samples.
 fn gradient(backend: &dyn Backend, plan: &Plan, parameters: &[f32], inputs: &[f32]) -> Vec<f32> {
-    let (samples, optimizer) =
-        (inputs.len() / plan.input().elements(), Optimizer::Sgd { momentum: 0.0 });
-    let (targets, row_weights) =
-        (&vec![2.0; samples * plan.output().elements()], &vec![1.0; plan.output().rows]);
-    let (data, state) =
-        (TrainingSet { inputs, targets, row_weights }, State::new(parameters.to_vec()));
-    let mut trainer = backend.trainer(plan, data, samples, optimizer, &state).unwrap();
-    let order: Vec<_> = (0..samples as u32).rev().collect();
-    trainer.run(&order, &[optimizer.step(0, 0.0)], &mut [0.0]).unwrap();
-    trainer.state().unwrap().first_moment
+    let targets = vec![2.0; inputs.len() / plan.input().elements() * plan.output().elements()];
+    let mut parameters = backend.parameters(plan, parameters).unwrap();
+    let mut executable = backend.compile(plan.clone().into()).unwrap();
+    executable.backward(&mut *parameters, Batch::new(inputs).with_targets(&targets), None).unwrap();
+    parameters.to_vec(Vector::Gradient).unwrap()
 }
 
 /// The three updates in their usual order, predicting a row for each graph.

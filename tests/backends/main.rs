@@ -23,8 +23,11 @@ mod mock_driver;
 mod nvrtc;
 mod operators;
 mod optimizers;
+mod own_graphs;
 mod reference;
+mod seam;
 mod spmm;
 mod tape;
+mod upstream;
 
 use monograph_harness::emulator;

@@ -17,6 +17,7 @@ pub struct Outcome {
     pub predictions: Vec<f64>,
     pub loss: f64,
     pub gradient: Vec<f64>,
+    pub input_gradient: Vec<f64>,
     /// How close any value came to a kink, where float32 may fall on the other side.
     pub margin: f64,
 }
@@ -38,9 +39,9 @@ pub fn evaluate(
         outcome.predictions.extend(prediction.iter().flatten().map(|scalar| scalar.value));
         outcome.loss += loss.value;
         outcome.margin = outcome.margin.min(pass.margin);
-        for (sum, part) in outcome.gradient.iter_mut().zip(pass.tape.gradient(loss, &pass.leaves)) {
-            *sum += part;
-        }
+        let gradient = pass.tape.gradient(loss, &pass.leaves);
+        outcome.gradient.iter_mut().zip(&gradient).for_each(|(sum, part)| *sum += part);
+        outcome.input_gradient.extend(&gradient[parameters.len()..]);
     }
     outcome
 }
@@ -57,6 +58,7 @@ struct Pass<'a> {
     /// The case's graph, or a coarser one after pooling.
     graph: Graph,
     tape: Tape,
+    /// The parameters, and then the sample's values.
     leaves: Vec<Scalar>,
     /// The step's key and the sample's position.
     dropout: Option<(u32, u32)>,
@@ -78,6 +80,7 @@ impl<'a> Pass<'a> {
             .take(case.graph.nodes())
             .map(|row| row.iter().map(|&value| self.tape.leaf(value.into())).collect())
             .collect();
+        self.leaves.extend(x.iter().flatten());
         for (index, layer) in layers.iter().enumerate() {
             self.layer = index;
             x = self.apply(&layer.to_string(), x);
@@ -303,13 +306,15 @@ impl<'a> Pass<'a> {
         let mut terms = Vec::new();
         for ((row, targets), &weight) in prediction.iter().zip(targets).zip(&self.case.row_weights)
         {
-            let weight = f64::from(weight) / batch_size as f64;
+            let samples = if self.case.loss == Loss::Upstream { 1 } else { batch_size };
+            let weight = f64::from(weight) / samples as f64;
             let pairs = row.iter().zip(targets).map(|(&value, &target)| (value, f64::from(target)));
             match self.case.loss {
                 Loss::SquaredError => terms.extend(pairs.map(|(value, target)| {
                     let error = value.value - target;
                     (self.tape.apply(error * error, [(value, 2.0 * error)]), weight)
                 })),
+                Loss::Upstream => terms.extend(pairs.map(|(value, slope)| (value, weight * slope))),
                 Loss::CrossEntropy => {
                     let partition: f64 = row.iter().map(|logit| logit.value.exp()).sum();
                     let slopes = row.iter().map(|&logit| (logit, logit.value.exp() / partition));

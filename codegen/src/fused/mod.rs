@@ -9,7 +9,7 @@ mod warp;
 
 use std::ops::Range;
 
-use monograph_plan::ops::Op;
+pub use monograph_plan::ops::Pass;
 use monograph_plan::{Packing, Plan};
 
 use crate::supports::Supports;
@@ -19,25 +19,6 @@ use crate::{Entry, Precision, QUAD, Target, WARP};
 const MAX_OPS: usize = 150;
 /// Past this, the blocks' partial gradients outgrow L2, and cost more than fusion saves.
 const MAX_WEIGHTS: usize = 1 << 17;
-
-/// Which ops of a plan to run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pass {
-    /// [`Plan::training`].
-    Training,
-    /// [`Plan::inference`].
-    Inference,
-}
-
-impl Pass {
-    /// The ops.
-    pub fn ops(self, plan: &Plan) -> &[Op] {
-        match self {
-            Self::Training => plan.training(),
-            Self::Inference => plan.inference(),
-        }
-    }
-}
 
 /// Choices that the generator makes by itself where they are `None`. Setting the samples or the
 /// register tile rules out a warp for each sample.

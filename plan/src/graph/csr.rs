@@ -1,5 +1,6 @@
 //! Sparse matrices in compressed sparse row form.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::rows::Rows;
@@ -122,6 +123,33 @@ impl Csr {
         rows.sort();
         let Rows { offsets, indices, values } = rows;
         Self { columns, offsets: offsets.into(), indices: indices.into(), values: values.into() }
+    }
+
+    /// The matrix with these along its diagonal. Their sizes must add up to less than the limits.
+    pub(crate) fn block_diagonal<'a>(blocks: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let [rows, entries] = [Self::rows, Self::nonzeros].map(|of| blocks.clone().map(of).sum());
+        let (mut all, mut columns) = (Rows::with_capacity(rows, entries), 0);
+        for block in blocks {
+            let first = all.indices.len() as u32;
+            all.offsets.extend(block.offsets[1..].iter().map(|end| first + end));
+            all.indices.extend(block.indices.iter().map(|column| columns as u32 + column));
+            all.values.extend_from_slice(&block.values);
+            columns += block.columns;
+        }
+        Self::from_rows(columns, all)
+    }
+
+    /// The square block on the diagonal that these rows make. They must have no entry outside it.
+    pub(super) fn diagonal_block(&self, rows: Range<usize>) -> Self {
+        let offsets = &self.offsets[rows.start..=rows.end];
+        let entries = offsets[0] as usize..offsets[rows.len()] as usize;
+        let indices = self.indices[entries.clone()].iter();
+        let block = Rows {
+            offsets: offsets.iter().map(|offset| offset - offsets[0]).collect(),
+            indices: indices.map(|column| column - rows.start as u32).collect(),
+            values: self.values[entries].to_vec(),
+        };
+        Self::from_rows(rows.len(), block)
     }
 
     pub(crate) fn identity(side: usize) -> Self {

@@ -1,7 +1,8 @@
-//! The graph that all samples share.
+//! The graph that all samples share, or a graph for each.
 
 mod coarsening;
 mod csr;
+mod graphs;
 mod lattice;
 mod operators;
 mod ordering;
@@ -10,6 +11,7 @@ mod spectrum;
 
 pub use coarsening::Coarsening;
 pub use csr::{Csr, Entry};
+pub use graphs::Graphs;
 pub use lattice::{Lattice, LatticeKind};
 pub use spectrum::Spectrum;
 
@@ -126,16 +128,7 @@ impl Graph {
     /// The mean magnitude of the weights between different nodes. It is 1 without any, and for a
     /// lattice, whose weights count bonds.
     pub fn weight_unit(&self) -> f64 {
-        let entries =
-            self.shells().into_iter().filter(|_| self.lattice.is_none()).flat_map(Csr::entries);
-        let weights = entries.filter(|&(row, column, weight)| row != column && weight != 0.0);
-        // A running mean cannot overflow, and is exact for equal weights.
-        weights
-            .zip(1u64..)
-            .fold(None, |mean: Option<f64>, ((.., weight), count)| {
-                Some(mean.map_or(weight.abs(), |mean| mean + (weight.abs() - mean) / count as f64))
-            })
-            .unwrap_or(1.0)
+        weight_unit(std::slice::from_ref(self))
     }
 
     /// The graph with each weight divided by `unit`.
@@ -155,6 +148,19 @@ impl Graph {
             types => types.iter().map(|edges| &edges.adjacency).collect(),
         }
     }
+}
+
+fn weight_unit(graphs: &[Graph]) -> f64 {
+    let graphs = graphs.iter().filter(|graph| graph.lattice.is_none());
+    let entries = graphs.flat_map(Graph::shells).flat_map(Csr::entries);
+    let weights = entries.filter(|&(row, column, weight)| row != column && weight != 0.0);
+    // A running mean cannot overflow, and is exact for equal weights.
+    weights
+        .zip(1u64..)
+        .fold(None, |mean: Option<f64>, ((.., weight), count)| {
+            Some(mean.map_or(weight.abs(), |mean| mean + (weight.abs() - mean) / count as f64))
+        })
+        .unwrap_or(1.0)
 }
 
 impl From<Lattice> for Graph {

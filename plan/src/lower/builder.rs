@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Lowered;
 use crate::graph::{Csr, Graph, Spectrum};
-use crate::ops::{Activation, Addend, Buffer, Finish, Function, Loss, Op, Source, Weight};
+use crate::ops::{Activation, Addend, Buffer, Finish, Function, Head, Loss, Op, Source, Weight};
 use crate::tensor::Start;
 use crate::{Plan, Tensor};
 
@@ -17,7 +17,7 @@ pub(crate) struct Value {
     pub buffer: Buffer,
     /// Whether it came out of a ReLU.
     pub rectified: bool,
-    /// Whether any weight comes before it.
+    /// Whether any weight comes before it, or the sample's gradient is wanted.
     pub needs_gradient: bool,
 }
 
@@ -65,10 +65,10 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// A builder, and the sample that its first layer takes.
-    pub fn new(graph: &'a Graph, channels: usize) -> (Self, Value) {
+    pub fn new(graph: &'a Graph, channels: usize, head: Head) -> (Self, Value) {
         let mut builder = Self { graph: Some(Cow::Borrowed(graph)), ..Self::default() };
         let buffer = builder.compute(Pass::Forward, Source::Sample, graph.nodes(), channels);
-        (builder, Value { buffer, rectified: false, needs_gradient: false })
+        (builder, Value { buffer, rectified: false, needs_gradient: head.input_gradient })
     }
 
     /// A builder for a plan that is one block, whose samples have so many values.
@@ -209,12 +209,14 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub fn finish(self, output: Value, loss: Loss) -> Plan {
+    pub fn finish(self, output: Value, Head { loss, input_gradient }: Head) -> Plan {
         let (mut plan, prediction) = (self.plan, output.buffer);
-        let forward = plan.training.iter().filter(|op| !matches!(op, Op::Dropout { .. }));
+        let is_kept = |op: &&Op| loss == Loss::Upstream || !matches!(op, Op::Dropout { .. });
+        let forward = plan.training.iter().filter(is_kept);
         plan.inference = forward.copied().chain([Op::Emit { prediction }]).collect();
         plan.training.push(Op::Loss { loss, prediction });
         plan.training.extend(self.backward.into_iter().rev().flatten());
+        plan.training.extend(input_gradient.then_some(Op::Emit { prediction: plan.input() }));
         plan
     }
 }

@@ -98,5 +98,5 @@ fn plan(
         return Err(format!("`{output}` depends on no perceptron, so there is nothing to train"));
     }
     builder.check_limits().map_err(|cause| format!("the block {cause}"))?;
-    Ok(builder.finish(value, loss))
+    Ok(builder.finish(value, loss.into()))
 }

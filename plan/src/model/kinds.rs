@@ -13,9 +13,26 @@ pub(super) struct Kind {
     pub name: &'static str,
     /// What follows the name. Those with a default come last.
     pub arguments: &'static [Argument],
-    /// Its line in `--help`.
+    /// One line on what it does.
     pub help: &'static str,
+    pub traits: &'static [Trait],
     pub lowering: Lowering,
+}
+
+/// What the rest of the library must know of a kind of layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trait {
+    /// Weights belong to particular nodes, so the model runs on one graph only.
+    TiedToGraph,
+    /// It has weights for each type of edge.
+    EdgeTypes,
+    /// It has activations on the edges.
+    EdgeRows,
+    /// Its result grows with the number of nodes.
+    Extensive,
+    /// Its result is random in training.
+    Stochastic,
 }
 
 /// How a layer becomes ops.
@@ -47,6 +64,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "gcn",
         arguments: &[Argument::Width],
         help: "Kipf and Welling's graph convolution",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width, .. }| {
             let support = builder.operator("Kipf-Welling", Graph::kipf_welling)?;
             let weight = matrix(builder, "weight", inputs, width);
@@ -61,6 +79,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "resgcn",
         arguments: &[Argument::Width],
         help: "A graph convolution, plus its input",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width, .. }| {
             let support = builder.operator("Kipf-Welling", Graph::kipf_welling)?;
             let weight = matrix(builder, "weight", inputs, width);
@@ -78,6 +97,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "sage",
         arguments: &[Argument::Width],
         help: "GraphSAGE: a node, and the mean of its neighbours",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width, .. }| {
             let mean = builder.operator("neighbour mean", Graph::neighbour_mean)?;
             let weights = stacked(builder, [2, inputs, width], inputs);
@@ -89,6 +109,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "gin",
         arguments: &[Argument::Width],
         help: "A perceptron on the sum of a node and its neighbours",
+        traits: &[],
         lowering: Lowering::Ops(|builder, Site { x, inputs, width, activation, .. }| {
             let support = builder.operator("A + I", Graph::neighbour_sum)?;
             let term = Term::Propagated(support, matrix(builder, "hidden.weight", inputs, width));
@@ -106,6 +127,7 @@ pub(super) const KINDS: &[Kind] = &[
             Argument::Word(&["out", "in"]),
         ],
         help: "A filter of K Chebyshev polynomials of the Laplacian",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width, arguments, .. }| {
             spectral::cheb(builder, inputs, width, arguments[1].count(), &arguments[2].to_string())
         }),
@@ -114,6 +136,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "spectral",
         arguments: &[Argument::Width],
         help: "A filter on the Laplacian's eigenvalues, for small graphs",
+        traits: &[],
         lowering: Lowering::Ops(|builder, Site { x, width, activation, .. }| {
             spectral::spectral(builder, x, width, activation)
         }),
@@ -122,6 +145,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "shells",
         arguments: &[Argument::Width],
         help: "A node, and its neighbours' sum for each type of edge",
+        traits: &[Trait::EdgeTypes],
         lowering: Lowering::Formula(|builder, Site { inputs, width, .. }| {
             let graph = builder.graph()?;
             let shells = graph.shells().len();
@@ -141,6 +165,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "gn",
         arguments: &[Argument::Width],
         help: "A graph-network block of three perceptrons",
+        traits: &[Trait::EdgeRows],
         lowering: Lowering::Ops(|builder, Site { x, width, activation, .. }| {
             network::gn(builder, x, width, activation)
         }),
@@ -152,6 +177,7 @@ pub(super) const KINDS: &[Kind] = &[
             Argument::Count { what: "window", most: 63, default: Some(3) },
         ],
         help: "A periodic K × K convolution, 3 × 3 by default",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width: outputs, arguments, .. }| {
             let size = arguments[1].count();
             let plane = builder.graph()?.lattice().and_then(Lattice::periodic_plane);
@@ -167,6 +193,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "dense",
         arguments: &[Argument::Width],
         help: "A linear map, on each node or after a readout",
+        traits: &[],
         lowering: Lowering::Formula(|builder, Site { inputs, width, .. }| {
             Ok(dense(builder, inputs, width))
         }),
@@ -175,6 +202,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "pool",
         arguments: &[Argument::Word(&["mean", "max"])],
         help: "Joins nodes in pairs; later layers run on the coarse graph",
+        traits: &[],
         lowering: Lowering::Ops(|builder, Site { x, arguments, .. }| match arguments[0] {
             Given::Word("max") => pooling::pair_maxima(builder, x),
             _ => pooling::pair_means(builder, x),
@@ -184,6 +212,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "mean",
         arguments: &[],
         help: "The mean over the nodes",
+        traits: &[],
         lowering: Lowering::Readout(|builder, x| {
             pooling::sum_nodes(builder, x, 1.0 / x.buffer.rows as f32)
         }),
@@ -192,18 +221,21 @@ pub(super) const KINDS: &[Kind] = &[
         name: "sum",
         arguments: &[],
         help: "The sum over the nodes",
+        traits: &[Trait::Extensive],
         lowering: Lowering::Readout(|builder, x| pooling::sum_nodes(builder, x, 1.0)),
     },
     Kind {
         name: "flatten",
         arguments: &[],
         help: "All values of a sample in one row, node by node",
+        traits: &[Trait::TiedToGraph],
         lowering: Lowering::Readout(pooling::flatten),
     },
     Kind {
         name: "dropout",
         arguments: &[Argument::Probability],
         help: "Zeroes each value with probability P, in training",
+        traits: &[Trait::Stochastic],
         // In place: a dropped value then reads as a closed ReLU, whose gradient is zero as well.
         lowering: Lowering::Ops(|builder, Site { x, arguments, .. }| {
             let (probability, stream) = (arguments[0].probability(), builder.layer() as u32);

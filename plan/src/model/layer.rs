@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::argument::{Argument, Given};
-use super::kinds::{KINDS, Kind, Lowering, Site};
+use super::kinds::{KINDS, Kind, Lowering, Site, Trait};
 use crate::lower::Lowered;
 use crate::lower::affine::affine;
 use crate::lower::builder::{Builder, Value};
@@ -35,6 +35,11 @@ impl Layer {
     /// Whether it turns the nodes of a sample into one row.
     pub fn is_readout(&self) -> bool {
         matches!(self.kind.lowering, Lowering::Readout(_))
+    }
+
+    /// Whether its kind has a trait.
+    pub fn is(&self, wanted: Trait) -> bool {
+        self.kind.traits.contains(&wanted)
     }
 
     /// The layer that `text` names, or the end of a sentence on what is wrong with it.

@@ -4,15 +4,17 @@ mod argument;
 mod kinds;
 mod layer;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
+pub use kinds::Trait;
 pub use layer::Layer;
 
 use crate::graph::Graph;
 use crate::lower::Lowered;
 use crate::lower::builder::Builder;
-use crate::ops::{Activation, Loss};
+use crate::ops::{Activation, Head};
 use crate::{Error, Plan, Result};
 
 /// Each preset's name and layers.
@@ -55,17 +57,37 @@ impl Model {
         self.layers.iter().any(Layer::is_readout)
     }
 
+    /// Its first layer that has a trait.
+    pub fn layer_with(&self, wanted: Trait) -> Option<&Layer> {
+        self.layers.iter().find(|layer| layer.is(wanted))
+    }
+
+    /// The same model with `mean` in place of a readout that is [`Trait::Extensive`].
+    pub fn averaging(&self) -> Self {
+        let mean = Layer::parse("mean").expect("it is a layer");
+        let layers = self.layers.iter().map(|it| if it.is(Trait::Extensive) { &mean } else { it });
+        Self { layers: layers.cloned().collect() }
+    }
+
+    /// About how many copies of the graph's adjacency matrix its plan holds.
+    pub fn operator_copies(&self) -> usize {
+        // Layers of one kind share an operator. One with a row for each edge has several.
+        let kinds: HashSet<_> = self.layers.iter().map(Layer::name).collect();
+        let on_edges = self.layers.iter().filter(|layer| layer.is(Trait::EdgeRows)).count();
+        kinds.len() + if on_edges > 0 { 10 + 2 * on_edges } else { 0 }
+    }
+
     /// The width of its last layer with weights.
     pub fn width(&self) -> usize {
         self.layers.iter().rev().find_map(Layer::width).expect("a model has a layer with weights")
     }
 
-    fn lower(&self, graph: &Graph, channels: usize, loss: Loss) -> Lowered<Plan> {
+    fn lower(&self, graph: &Graph, channels: usize, head: Head) -> Lowered<Plan> {
         if channels == 0 {
             return Err("its samples have no channels".to_owned());
         }
         let last_weighted = self.layers.iter().rposition(|layer| layer.width().is_some());
-        let (mut builder, mut value) = Builder::new(graph, channels);
+        let (mut builder, mut value) = Builder::new(graph, channels, head);
         for (index, layer) in self.layers.iter().enumerate() {
             let is_last = Some(index) == last_weighted;
             let activation = if is_last { Activation::Identity } else { Activation::Relu };
@@ -75,17 +97,23 @@ impl Model {
                 .and_then(|value| builder.check_limits().map(|()| value))
                 .map_err(|cause| at_layer(index, layer, &cause))?;
         }
-        let mut plan = builder.finish(value, loss);
+        let mut plan = builder.finish(value, head);
         plan.renumber(graph);
         Ok(plan)
     }
 }
 
 impl Plan {
-    /// Lowers a model for samples with `channels` values on each node of a graph.
-    pub fn new(model: &Model, graph: &Graph, channels: usize, loss: Loss) -> Result<Self> {
+    /// Lowers a model for samples with `channels` values on each node of a graph. The `head` is a
+    /// [`Loss`](crate::ops::Loss), which may go on to the sample's gradient.
+    pub fn new(
+        model: &Model,
+        graph: &Graph,
+        channels: usize,
+        head: impl Into<Head>,
+    ) -> Result<Self> {
         model
-            .lower(graph, channels, loss)
+            .lower(graph, channels, head.into())
             .map_err(|cause| Error::Model { text: model.to_string(), cause })
     }
 }

@@ -1,25 +1,49 @@
 //! Runs an op on a block: chooses its kernel, and hands it the operands.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use super::fusion::{Fused, MOST_EARLIER_TERMS};
 use super::kernels::{self, Matrix, Output};
+use super::memory::Shared;
 use super::operands::Block;
 use super::schedule::Home;
+use super::stages::Stage;
 use super::tile::{Partial, Tile};
 use crate::plan::dropout;
 use crate::plan::ops::{Buffer, Finish, Op, Source};
 
+impl Tile<'_> {
+    /// Runs some blocks of a stage. Calls that overlap in time must be for the same stage and for
+    /// different blocks.
+    pub fn run(
+        &self,
+        stage: &Stage,
+        blocks: Range<usize>,
+        scratch: &mut [f32],
+        partial: &mut Partial<'_>,
+    ) {
+        let (scratch, all) = (Shared::new(scratch), self.blocks(stage));
+        for (samples, in_sample) in blocks.map(|block| all.get(block)) {
+            let first = samples.start * stage.rows + in_sample.start;
+            let rows = first..first + samples.len() * in_sample.len();
+            let block = Block { tile: self, samples, in_sample, rows, scratch };
+            stage.calls.iter().for_each(|call| block.run(call, partial));
+        }
+    }
+}
+
 impl Block<'_> {
-    pub fn run(&self, call: &Fused<'_>, partial: &mut Partial<'_>) {
-        let Tile { program, batch, samples, .. } = self.tile;
+    fn run(&self, call: &Fused, partial: &mut Partial<'_>) {
+        let Tile { program, arrays, samples, .. } = self.tile;
         let cpu = program.instructions;
-        match *call.op {
+        match *call.op() {
             Op::Map { source, mut finish, output } => {
-                if let Some(Op::Map { finish: first, .. }) = call.earlier_terms.first() {
+                if let Some(Op::Map { finish: first, .. }) = call.earlier_terms().first() {
                     finish.addend = first.addend;
                 }
                 let totals = call.bias.map(|bias| &mut partial.gradient[self.span(bias)]);
-                self.map(call.earlier_terms, source, finish, output, totals);
+                self.map(call.earlier_terms(), source, finish, output, totals);
             }
             Op::Flatten { input, output } => {
                 let mut flat = self.write(output);
@@ -31,11 +55,11 @@ impl Block<'_> {
                 }
             }
             Op::Dropout { buffer, probability, stream } => {
+                let Some(step_key) = arrays.dropout_key else { return };
                 let mut values = self.write(buffer);
                 for run in self.runs() {
-                    let position = (samples.start + run.sample) as u32;
-                    let key =
-                        |row| dropout::row_key(batch.dropout_key, stream, position, row as u32);
+                    let position = self.tile.place(run.sample).position as u32;
+                    let key = |row| dropout::row_key(step_key, stream, position, row as u32);
                     let (values, keys) = (values.rows(run.in_block), run.in_sample.map(key));
                     cpu.run(kernels::Dropout { values, keys, probability });
                 }
@@ -43,20 +67,23 @@ impl Block<'_> {
             Op::Loss { loss, prediction } => {
                 let mut values = self.write(prediction);
                 for run in self.runs() {
-                    let targets = self.of_sample(batch.targets, prediction, &run);
-                    let (values, weights) =
-                        (values.rows(run.in_block), &batch.row_weights[run.in_sample]);
-                    *partial.loss += kernels::loss(loss, values, targets, weights, batch.size);
+                    let first = self.tile.place(run.sample).target;
+                    let targets =
+                        &arrays.targets[first + run.in_sample.start * prediction.columns..];
+                    let weights = arrays.row_weights.map(|weights| &weights[run.in_sample]);
+                    let values = values.rows(run.in_block);
+                    *partial.loss +=
+                        kernels::loss(loss, values, targets, weights, arrays.loss_factor);
                 }
             }
             Op::WeightGradient { input, gradient, weight, .. }
-                if let Some(heavy) = program.as_heavy(weight) =>
+                if let Some(deferred) = program.deferred(weight) =>
             {
                 let first = samples.start * input.rows;
-                let places = heavy.places(first + self.rows.start..first + self.rows.end);
+                let places = deferred.places(first + self.rows.start..first + self.rows.end);
                 for (place, operand) in places.into_iter().zip([input, gradient]) {
                     // SAFETY: these rows of the batch belong to this block alone.
-                    unsafe { batch.saved.write(place) }.copy_from_slice(self.read(operand).values);
+                    unsafe { arrays.saved.write(place) }.copy_from_slice(self.read(operand).values);
                 }
             }
             Op::WeightGradient { input, gradient, weight, window } => {
@@ -73,14 +100,27 @@ impl Block<'_> {
                 let sums = &mut partial.gradient[self.span(bias)];
                 cpu.run(kernels::BiasGradient { gradient: self.read(gradient), sums });
             }
-            Op::Emit { prediction } => {
-                let first_row = samples.start * prediction.rows;
-                let [start, end] = [self.rows.start, self.rows.end]
-                    .map(|row| (first_row + row) * prediction.columns);
-                // SAFETY: these rows of the batch's predictions belong to this block alone.
-                let flat = unsafe { batch.predictions.write(start..end) };
-                cpu.run(kernels::Flatten { input: self.read(prediction), flat });
-            }
+            Op::Emit { prediction } => self.emit(prediction),
+        }
+    }
+
+    fn emit(&self, buffer: Buffer) {
+        let Tile { program, arrays, places, samples, .. } = self.tile;
+        let copy = |input: Matrix<'_>, start: usize| {
+            // SAFETY: these rows of the batch's results belong to this block alone.
+            let flat =
+                unsafe { arrays.results.write(start..start + input.height * buffer.columns) };
+            program.instructions.run(kernels::Flatten { input, flat });
+        };
+        if places.is_empty() {
+            return copy(
+                self.read(buffer),
+                (samples.start * buffer.rows + self.rows.start) * buffer.columns,
+            );
+        }
+        for run in self.runs() {
+            let start = self.tile.place(run.sample).result + run.in_sample.start * buffer.columns;
+            copy(self.read(buffer).rows(run.in_block), start);
         }
     }
 
@@ -92,21 +132,21 @@ impl Block<'_> {
         buffer: Buffer,
         totals: Option<&mut [f32]>,
     ) {
-        let Tile { program, batch, .. } = self.tile;
+        let Tile { program, supports, arrays, .. } = self.tile;
         let cpu = program.instructions;
         let mut output = Output {
             matrix: self.write(buffer),
-            bias: finish.bias.map(|bias| &batch.weights[self.span(bias)]),
+            bias: finish.bias.map(|bias| &arrays.weights[self.span(bias)]),
             addend: finish.addend.map(|addend| (self.read(addend.buffer), addend.scale)),
             activation: finish.activation,
         };
         match source {
             Source::Product { input, weight, transposed: true, .. }
-                if program.as_heavy(weight).is_some() =>
+                if program.deferred(weight).is_some() =>
             {
                 let input = self.read(input);
                 let weights =
-                    Matrix::new(&batch.weights[self.span(weight)], input.columns, input.stride);
+                    Matrix::new(&arrays.weights[self.span(weight)], input.columns, input.stride);
                 cpu.run(kernels::DotProducts { input, weights, output });
             }
             Source::Product { input, weight, window, transposed } => {
@@ -139,7 +179,7 @@ impl Block<'_> {
                 });
             }
             Source::Sample => self.runs().for_each(|run| {
-                let flat = self.of_sample(batch.inputs, buffer, &run);
+                let flat = self.inputs(&run, buffer, 0);
                 let output = output.rows(run.in_block);
                 if output.matrix.stride == buffer.columns {
                     output.matrix.values.copy_from_slice(&flat[..output.matrix.values.len()]);
@@ -148,8 +188,7 @@ impl Block<'_> {
                 }
             }),
             Source::SamplePart { offset } => self.runs().for_each(|run| {
-                let sample = &batch.inputs[self.sample_of(&run) * program.sample_values..];
-                let flat = &sample[offset + run.in_sample.start * buffer.columns..];
+                let flat = self.inputs(&run, buffer, offset);
                 cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
             }),
             Source::Fill(value) => cpu.run(kernels::Fill { value, output }),
@@ -161,7 +200,7 @@ impl Block<'_> {
             }),
             Source::Extreme { function, support, input } => self.runs().for_each(|run| {
                 let (pattern, input) =
-                    (program.constants.supports[support].csr, self.read_sample(input, run.sample));
+                    (&supports[support].csr, self.read_sample(input, run.sample));
                 let (rows, output) = (run.in_sample, output.rows(run.in_block));
                 cpu.run(kernels::Extreme { function, pattern, rows, input, output });
             }),
@@ -171,7 +210,7 @@ impl Block<'_> {
                 cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
             }),
             Source::Propagate { support, input } => {
-                let matrix = &program.constants.supports[support];
+                let matrix = &supports[support];
                 let (samples, rows) = (self.samples.len(), self.in_sample.clone());
                 match matrix.dense_rows(rows.clone()).filter(|_| output.matrix.stride > 1) {
                     Some(left) => self.runs().for_each(|run| {

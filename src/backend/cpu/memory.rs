@@ -30,12 +30,6 @@ impl<T: Pod> Aligned<T> {
         memory.resize(lines, CacheLine([0; _]));
         Self { lines: memory, len, values: PhantomData }
     }
-
-    pub fn copy_of(values: &[T]) -> Self {
-        let mut copy = Self::zeroed(values.len());
-        copy.copy_from_slice(values);
-        copy
-    }
 }
 
 impl<T: Pod> Deref for Aligned<T> {

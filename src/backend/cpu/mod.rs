@@ -1,42 +1,45 @@
 //! The CPU back end: each thread carries a cache-sized tile of samples through the whole plan.
 //!
-//! `schedule` cuts the work into pieces that depend on the plan and the batch size alone, `engine`
-//! hands them to threads, `tile` runs ops on one piece, `dispatch` chooses each op's kernel, and
-//! `kernels` does the arithmetic.
+//! `schedule` and `tiling` cut the work into pieces that depend on the plans and the batch alone,
+//! `engine` hands them to threads, `tile` runs ops on one piece, `dispatch` chooses each op's kernel,
+//! and `kernels` does the arithmetic. `reduction` then sums the pieces' gradients.
 
 mod blocks;
-mod constants;
+mod deferred;
 mod dispatch;
 mod engine;
+mod executable;
 mod fusion;
-mod heavy;
 mod instruction_set;
 mod kernels;
-mod layout;
 mod memory;
 mod operands;
-mod predictor;
+mod parameters;
+mod reduction;
 mod schedule;
 mod spmm;
 mod stages;
+mod strides;
 mod tile;
-mod trainer;
-mod weights;
+mod tiling;
+mod windows;
+
+use std::sync::Arc;
 
 pub use instruction_set::InstructionSet;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::blocks::CpuRunner;
-use self::predictor::CpuPredictor;
-use self::trainer::CpuTrainer;
-use super::{
-    Backend, BlockJob, Optimizer, Predictor, Runner, Scalar, State, Trainer, TrainingSet, shapes,
-};
-use crate::{Csr, Error, Plan, Result};
+use self::executable::CpuExecutable;
+use self::parameters::CpuParameters;
+use super::{Backend, BlockJob, Executable, Parameters, Resident, Runner, Scalar, shapes};
+use crate::plan::Packing;
+use crate::{Csr, Error, Plan, PlanSet, Result};
 
-/// A pool of threads, and the vector instructions that they use.
+/// A pool of threads, and the vector instructions that they use. Clones share the pool.
+#[derive(Clone)]
 pub struct Cpu {
-    pool: ThreadPool,
+    pool: Arc<ThreadPool>,
     instructions: InstructionSet,
 }
 
@@ -53,7 +56,11 @@ impl Cpu {
             .thread_name(|index| format!("monograph-{index}"))
             .build()
             .map_err(|error| Error::Device(format!("cannot start threads: {error}")))?;
-        Ok(Self { pool, instructions })
+        Ok(Self { pool: pool.into(), instructions })
+    }
+
+    fn packing(&self, plan: &Plan) -> Packing {
+        Packing::staggered(plan, self.instructions.lanes())
     }
 }
 
@@ -68,6 +75,18 @@ impl Backend for Cpu {
         format!("{threads} thread{plural}, {}", self.instructions)
     }
 
+    fn compile(&self, plans: PlanSet) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(CpuExecutable::new(self, plans)?))
+    }
+
+    fn parameters(&self, plan: &Plan, values: &[f32]) -> Result<Box<dyn Parameters>> {
+        Ok(Box::new(CpuParameters::new(self, plan, values)?))
+    }
+
+    fn resident<'a>(&self, values: &'a [f32]) -> Result<Resident<'a>> {
+        Ok(Resident::borrowed(values))
+    }
+
     fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
         let samples = shapes::check_spmm(matrix, channels, input, output)?;
         self.pool
@@ -80,24 +99,5 @@ impl Backend for Cpu {
             Scalar::F32 => Box::new(CpuRunner::<f32>::new(self, job)?),
             Scalar::F64 => Box::new(CpuRunner::<f64>::new(self, job)?),
         })
-    }
-
-    fn predictor<'a>(
-        &'a self,
-        plan: &'a Plan,
-        parameters: &[f32],
-    ) -> Result<Box<dyn Predictor + 'a>> {
-        Ok(Box::new(CpuPredictor::new(self, plan, parameters)?))
-    }
-
-    fn trainer<'a>(
-        &'a self,
-        plan: &'a Plan,
-        data: TrainingSet<'a>,
-        batch_size: usize,
-        optimizer: Optimizer,
-        state: &State,
-    ) -> Result<Box<dyn Trainer + 'a>> {
-        Ok(Box::new(CpuTrainer::new(self, plan, data, batch_size, optimizer, state)?))
     }
 }

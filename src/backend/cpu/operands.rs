@@ -38,15 +38,11 @@ impl Block<'_> {
         })
     }
 
-    /// The caller's values for a run, and all that follow them.
-    pub fn of_sample<'v>(&self, values: &'v [f32], shape: Buffer, run: &Run) -> &'v [f32] {
-        &values[(self.sample_of(run) * shape.rows + run.in_sample.start) * shape.columns..]
-    }
-
-    /// Which of the caller's samples a run belongs to.
-    pub fn sample_of(&self, run: &Run) -> usize {
-        let position = self.tile.samples.start + run.sample;
-        self.tile.batch.order.map_or(position, |order| order[position] as usize)
+    /// The caller's inputs for a run of a buffer that starts `offset` values into each sample, and
+    /// all that follow them.
+    pub fn inputs(&self, run: &Run, buffer: Buffer, offset: usize) -> &[f32] {
+        let start = self.tile.place(run.sample).input + offset;
+        &self.tile.arrays.inputs[start + run.in_sample.start * buffer.columns..]
     }
 
     /// The rows that a product reads for this block: its own, or through a window the tile's.
@@ -57,16 +53,15 @@ impl Block<'_> {
         transposed: bool,
     ) -> (Matrix<'_>, Option<Taps<'_>>) {
         let rows = window.map_or(self.rows.clone(), |_| 0..self.tile.samples.len() * input.rows);
-        let matrix = if self.tile.program.schedule.layout.in_place == Some(input) {
-            let run = self.runs().next().expect("a block has rows");
-            let values = &self.tile.batch.inputs[self.sample_of(&run) * input.elements()..];
+        let matrix = if self.tile.program.schedule.strides.in_place == Some(input) {
+            let values = &self.tile.arrays.inputs[self.tile.place(self.samples.start).input..];
             Matrix::new(values, input.columns, input.columns).rows(rows)
         } else {
             self.read_rows(input, rows)
         };
         let Some(window) = window else { return (matrix, None) };
         let count = window.size.pow(2);
-        let table = self.tile.program.constants.neighbours(window, transposed);
+        let table = self.tile.program.windows.neighbours(window, transposed);
         let taps =
             Taps { count, neighbours: &table[self.rows.start * count..self.rows.end * count] };
         (matrix, Some(taps))
@@ -74,8 +69,8 @@ impl Block<'_> {
 
     pub fn weights(&self, weight: Weight, transposed: bool) -> &[f32] {
         match transposed {
-            true => &self.tile.batch.transposed_weights[weight.id],
-            false => &self.tile.batch.weights[self.span(weight)],
+            true => &self.tile.arrays.transposed_weights[weight.id],
+            false => &self.tile.arrays.weights[self.span(weight)],
         }
     }
 
@@ -119,7 +114,7 @@ impl Block<'_> {
 
     #[inline(always)]
     fn locate(&self, buffer: Buffer, rows: &Range<usize>) -> (Shared<'_>, Range<usize>, usize) {
-        let stride = self.tile.program.schedule.layout.stride(buffer);
+        let stride = self.tile.program.schedule.strides.of(buffer);
         let (memory, start) = match self.tile.program.schedule.home(buffer) {
             Home::Arena(offset) => (self.tile.arena, offset + rows.start * stride),
             Home::Scratch(offset) => (self.scratch, offset),

@@ -5,12 +5,10 @@
 //! stage's blocks into *parts*. A part of a group is a *shard*, with a gradient of its own. None
 //! of these depends on the number of threads, so neither does the order of any sum.
 
-use std::ops::Range;
-
-use super::constants::Constants;
-use super::heavy::Heavy;
-use super::layout::Layout;
-use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages, piece, share};
+use super::deferred::Deferred;
+use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages};
+use super::strides::Strides;
+use super::windows::Windows;
 use crate::plan::Packing;
 use crate::plan::ops::{Buffer, Op, Source};
 use crate::plan::placement::Placement;
@@ -20,8 +18,8 @@ use crate::{Csr, Plan};
 const TILE_VALUES: usize = 64 << 10;
 /// Larger samples than this crowd the shared cache if many threads each hold their own.
 const LARGE_SAMPLE_VALUES: usize = 512 << 10;
-/// A few threads still may, up to this size. They then exchange no rows, which is slow between
-/// cores that share no cache.
+/// Up to this size, a few threads each hold a large sample of their own. Past it they share one, and
+/// must exchange rows, which is slow between cores that share no cache.
 const HUGE_SAMPLE_VALUES: usize = 4 << 20;
 const GROUPS_OF_LARGE_SAMPLES: usize = 4;
 /// A batch of fewer samples than this leaves threads idle unless they share samples.
@@ -36,15 +34,15 @@ const SHARD_WORK_PER_WEIGHT: usize = 1000;
 /// The most values in the gradients of more than two shards.
 const GRADIENT_VALUES: usize = 64 << 20;
 
-pub(super) struct Schedule<'a> {
-    pub stages: Vec<Stage<'a>>,
+pub(super) struct Schedule {
+    pub stages: Vec<Stage>,
     /// The most samples of a tile.
     pub tile_samples: usize,
     pub groups: usize,
     pub parts: usize,
-    pub layout: Layout,
-    pub heavy: Vec<Heavy>,
-    /// The values that the heavy weights' saved operands take.
+    pub strides: Strides,
+    pub deferred: Vec<Deferred>,
+    /// The values that the deferred weights' saved operands take.
     pub saved_values: usize,
     /// By buffer: the only stage that uses it. It then exists a block at a time.
     only_stages: Vec<Option<usize>>,
@@ -52,7 +50,8 @@ pub(super) struct Schedule<'a> {
     scratch: Placement,
     /// The others, in values for each sample of a tile.
     arena: Placement,
-    sample_work: usize,
+    /// One sample's cost, in multiply-adds of a dense product.
+    pub sample_work: usize,
 }
 
 /// Where a buffer's rows are.
@@ -63,26 +62,29 @@ pub(super) enum Home {
     Scratch(usize),
 }
 
-impl<'a> Schedule<'a> {
-    /// `gradient` counts the values that each shard sums into: none for inference.
+impl Schedule {
+    /// `gradient` counts the values that each shard sums into: none for inference. A gradient can
+    /// be deferred only if all samples share the graph, and so have as many rows.
     pub fn new(
         plan: &Plan,
-        ops: &'a [Op],
+        ops: &[Op],
         packing: &Packing,
         batch_size: usize,
         gradient: usize,
+        shares_graph: bool,
     ) -> Self {
-        let layout = Layout::new(plan, ops, packing);
-        let in_place = layout.in_place;
+        let strides = Strides::new(plan, ops, packing);
+        let in_place = strides.in_place;
         let ops = if in_place.is_some() { &ops[1..] } else { ops };
-        let (heavy, saved_values) = Heavy::all(ops, &layout, batch_size);
-        let stages = Stage::all(plan, ops, &layout, &heavy);
+        let (deferred, saved_values) =
+            Deferred::all(if shares_graph { ops } else { &[] }, &strides, batch_size);
+        let stages = Stage::all(plan, ops, &strides, &deferred);
         let only_stages = only_stages(plan, &stages);
         let size = |buffer: Buffer, rows: usize| match Some(buffer) == in_place {
             true => 0,
-            false => (rows * layout.stride(buffer)).next_multiple_of(Packing::LINE_VALUES),
+            false => (rows * strides.of(buffer)).next_multiple_of(Packing::LINE_VALUES),
         };
-        let arena = Placement::new(stages.iter().map(|stage| stage.ops), |buffer| {
+        let arena = Placement::of_buffers(stages.iter().map(Stage::buffers), |buffer| {
             size(buffer, only_stages[buffer.id].map_or(buffer.rows, |_| 0))
         });
 
@@ -111,12 +113,12 @@ impl<'a> Schedule<'a> {
 
         // Large weights leave the cache on every tile, so more samples must share the cost.
         let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
-        let samples = values / (sample_values + Constants::window_values(ops));
+        let samples = values / (sample_values + Windows::values(ops));
         let samples = samples.clamp(1, most_samples.div_ceil(groups));
         let in_block = (MOST_BLOCK_ROWS / plan.input().rows).clamp(1, samples);
         let tile_samples = samples - samples % in_block;
         let calls = stages.iter().flat_map(|stage| &stage.calls);
-        let scratch = Placement::new(calls.map(|call| call.ops), |buffer| {
+        let scratch = Placement::new(calls.map(|call| &call.ops[..]), |buffer| {
             let block_rows = only_stages[buffer.id].map_or(0, |stage| stages[stage].block_rows);
             size(buffer, block_rows.min(tile_samples * buffer.rows))
         });
@@ -125,8 +127,8 @@ impl<'a> Schedule<'a> {
             tile_samples,
             groups,
             parts,
-            layout,
-            heavy,
+            strides,
+            deferred,
             saved_values,
             only_stages,
             scratch,
@@ -152,36 +154,15 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// A short batch has smaller tiles, so that as many threads share it as it is worth.
-    pub fn tiles(&self, batch_size: usize) -> Tiles {
+    /// The samples in a tile. A short batch has fewer, so that as many threads share it as it is worth.
+    pub fn tile_size(&self, batch_size: usize) -> usize {
         let groups = shards_for(self.sample_work.saturating_mul(batch_size), self.groups);
-        let size = batch_size.div_ceil(groups).clamp(1, self.tile_samples);
-        Tiles { batch_size, size, groups: self.groups }
-    }
-}
-
-/// The tiles of one batch.
-#[derive(Clone, Copy)]
-pub(super) struct Tiles {
-    batch_size: usize,
-    size: usize,
-    groups: usize,
-}
-
-impl Tiles {
-    pub fn count(self) -> usize {
-        self.batch_size.div_ceil(self.size)
-    }
-
-    /// The samples of each tile in a group.
-    pub fn of_group(self, group: usize) -> impl Iterator<Item = Range<usize>> {
-        share(self.count(), group, self.groups)
-            .map(move |tile| piece(tile, self.size, self.batch_size))
+        batch_size.div_ceil(groups).clamp(1, self.tile_samples)
     }
 }
 
 /// The shards that some work is worth: a power of two, and at most `most` if that is above zero.
-fn shards_for(work: usize, most: usize) -> usize {
+pub(super) fn shards_for(work: usize, most: usize) -> usize {
     1 << (work / SHARD_WORK).min(most).clamp(1, MAX_SHARDS).ilog2()
 }
 

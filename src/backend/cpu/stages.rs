@@ -2,34 +2,33 @@
 
 use std::ops::Range;
 
+use super::deferred::Deferred;
 use super::fusion::{Fused, fuse};
-use super::heavy::Heavy;
 use super::kernels::WINDOW;
-use super::layout::Layout;
+use super::strides::Strides;
 use crate::Plan;
-use crate::plan::ops::{Op, Reach};
+use crate::plan::ops::{Buffer, Op, Reach};
 
 pub(super) const MOST_BLOCK_ROWS: usize = 8 * WINDOW;
 /// A block of wide rows has fewer, so that each of its buffers has about this many values.
 const BLOCK_VALUES: usize = 64 << 10;
 
 /// A run of ops within which no block reads a row that another block writes.
-pub(super) struct Stage<'a> {
-    pub ops: &'a [Op],
-    /// The same ops, as calls of kernels.
-    pub calls: Vec<Fused<'a>>,
+pub(super) struct Stage {
+    /// Its ops, as calls of kernels.
+    pub calls: Vec<Fused>,
     /// Of one sample.
     pub rows: usize,
     /// A block is whole samples of at most so many rows in all, or whole windows of one sample.
     pub block_rows: usize,
 }
 
-impl<'a> Stage<'a> {
-    pub fn all(plan: &Plan, ops: &'a [Op], layout: &Layout, heavy: &[Heavy]) -> Vec<Self> {
+impl Stage {
+    pub fn all(plan: &Plan, ops: &[Op], strides: &Strides, deferred: &[Deferred]) -> Vec<Self> {
         let mut uses = vec![0; plan.buffers().len()];
         ops.iter().flat_map(Op::buffers).for_each(|buffer| uses[buffer.id] += 1);
-        let is_heavy = |weight| Heavy::find(heavy, weight).is_some();
-        let stage = |own: &'a [Op]| Self::new(own, fuse(own, &uses, is_heavy), layout);
+        let is_deferred = |weight| Deferred::find(deferred, weight).is_some();
+        let stage = |own: &[Op]| Self::new(own, fuse(own, &uses, is_deferred), strides);
         let reads_across = |reader: &Op, writer: &Op| {
             reader
                 .reads()
@@ -50,10 +49,15 @@ impl<'a> Stage<'a> {
         stages
     }
 
-    fn new(ops: &'a [Op], calls: Vec<Fused<'a>>, layout: &Layout) -> Self {
-        let widest = ops.iter().fold(1, |widest, op| layout.stride(op.subject()).max(widest));
+    fn new(ops: &[Op], calls: Vec<Fused>, strides: &Strides) -> Self {
+        let widest = ops.iter().fold(1, |widest, op| strides.of(op.subject()).max(widest));
         let windows = (BLOCK_VALUES / widest / WINDOW).clamp(1, MOST_BLOCK_ROWS / WINDOW);
-        Self { ops, calls, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
+        Self { calls, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
+    }
+
+    /// The buffers that its ops touch.
+    pub fn buffers(&self) -> impl Iterator<Item = Buffer> {
+        self.calls.iter().flat_map(|call| &call.ops).flat_map(Op::buffers)
     }
 
     /// The blocks of a tile. Those of a long sample divide evenly among `parts`, if they can.
@@ -70,10 +74,10 @@ impl<'a> Stage<'a> {
 
 /// By buffer: the only stage that uses it, if there is one. A read across rows is never in its
 /// writer's stage, so such a buffer is used row by row, and need exist only a block at a time.
-pub(super) fn only_stages(plan: &Plan, stages: &[Stage<'_>]) -> Vec<Option<usize>> {
+pub(super) fn only_stages(plan: &Plan, stages: &[Stage]) -> Vec<Option<usize>> {
     let mut spans = vec![None; plan.buffers().len()];
     for (index, stage) in stages.iter().enumerate() {
-        for buffer in stage.ops.iter().flat_map(Op::buffers) {
+        for buffer in stage.buffers() {
             spans[buffer.id].get_or_insert((index, index)).1 = index;
         }
     }

@@ -3,7 +3,7 @@
 use monograph_codegen::fused::Fused;
 
 use super::arguments::{Batch, FusedArguments, Partials};
-use super::program::Work;
+use super::work::Work;
 use super::{Address, DeviceArray, Driver, Loaded, profiled};
 use crate::Result;
 

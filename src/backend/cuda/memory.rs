@@ -6,6 +6,7 @@ use bytemuck::Pod;
 
 use super::driver::{Address, Driver};
 use crate::Result;
+use crate::backend::{DeviceSpan, View, ViewMut};
 
 /// An array on a device. It is freed when dropped.
 pub struct DeviceArray<D: Driver, T = f32> {
@@ -71,8 +72,28 @@ impl<D: Driver, T: Pod> DeviceArray<D, T> {
         Ok(())
     }
 
+    /// Replaces the first values, once there is room for them. Gives where they lie.
+    pub(super) fn hold(&mut self, what: &str, values: &[T]) -> Result<Address> {
+        self.reserve(what, values.len())?;
+        self.upload(values).map(|()| self.address)
+    }
+
     pub(super) fn empty(driver: &D) -> Self {
         Self { driver: driver.clone(), address: 0, length: 0, item: PhantomData }
+    }
+}
+
+impl<D: Driver> DeviceArray<D> {
+    /// The array, for a call that reads it.
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: the array waits for all launches before it frees its memory.
+        View::Device(unsafe { DeviceSpan::new(self.address, self.length) })
+    }
+
+    /// The array, for a call that writes it.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        // SAFETY: as for `view`.
+        ViewMut::Device(unsafe { DeviceSpan::new(self.address, self.length) })
     }
 }
 

@@ -4,21 +4,26 @@
 //! otherwise as a launch for each layer (`op_by_op`). All launch code is generic over a [`Driver`]
 //! and is part of every build. Only `Gpu`, the real driver, needs the `cuda` feature.
 //!
-//! Besides [`Backend`], [`Cuda`] has [`Cuda::matrix`] and [`Cuda::resident_predictor`] for data
-//! that is already on the device. They neither copy nor wait.
+//! `executable` cuts a call into `pieces`, `staging` brings each one's arrays together on the device,
+//! and a `program` launches it. A run of steps on one graph is a `replay` of one CUDA graph.
 #![expect(unsafe_code, reason = "kernels and copies work on raw addresses")]
 
+mod backend;
 mod blocks;
 mod driver;
+mod executable;
 mod fused;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod memory;
 mod op_by_op;
-mod predictor;
+mod parameters;
+mod pieces;
 mod program;
+mod replay;
 mod spmm;
-mod trainer;
+mod staging;
+mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,15 +37,9 @@ pub use monograph_codegen::Precision;
 use monograph_codegen::arguments;
 pub use monograph_codegen::fused::Tuning;
 use monograph_codegen::library::{self, Kernel};
-pub use predictor::CudaPredictor;
 pub use spmm::DeviceMatrix;
 
-use self::blocks::CudaRunner;
-use self::trainer::CudaTrainer;
-use super::{
-    Backend, BlockJob, Optimizer, Predictor, Runner, Scalar, State, Trainer, TrainingSet, shapes,
-};
-use crate::{Csr, Error, Plan, Result};
+use crate::{Error, Result};
 
 /// How a plan runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,7 +79,7 @@ impl Default for Options {
 /// A GPU with the library of kernels loaded. Clones share both, and have options of their own.
 #[derive(Clone)]
 pub struct Cuda<D: Driver> {
-    /// The settings of the predictors and trainers that are made from now on.
+    /// The settings of the executables that are made from now on.
     pub options: Options,
     /// Dropped before the driver, as it must be.
     library: Arc<Library<D>>,
@@ -108,20 +107,6 @@ impl<D: Driver> Cuda<D> {
         &self.driver
     }
 
-    /// Moves a sparse matrix to the device.
-    pub fn matrix(&self, matrix: &Csr) -> Result<DeviceMatrix<D>> {
-        DeviceMatrix::new(self, matrix)
-    }
-
-    /// Like [`Backend::predictor`], but the result also takes arrays on the device.
-    pub fn resident_predictor<'a>(
-        &'a self,
-        plan: &'a Plan,
-        parameters: &[f32],
-    ) -> Result<CudaPredictor<'a, D>> {
-        CudaPredictor::new(self, plan, parameters)
-    }
-
     fn kernel(&self, kernel: Kernel) -> Loaded<D::Function> {
         self.library.kernels[&kernel]
     }
@@ -136,50 +121,6 @@ impl<D: Driver> Cuda<D> {
     unsafe fn launch_all(&self, launches: &[Launch<D::Function>]) -> Result<()> {
         // SAFETY: the caller's promise.
         launches.iter().try_for_each(|launch| unsafe { self.driver.launch(launch) })
-    }
-}
-
-impl<D: Driver> Backend for Cuda<D> {
-    fn kind(&self) -> &'static str {
-        "cuda"
-    }
-
-    fn description(&self) -> String {
-        let Properties { name, missing_compiler, .. } = self.driver.properties();
-        let limit = (missing_compiler.as_ref())
-            .map(|cause| format!("; only the precompiled presets are fused, because {cause}"));
-        format!("{name}, {}{}", self.options.precision, limit.unwrap_or_default())
-    }
-
-    fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
-        let samples = shapes::check_spmm(matrix, channels, input, output)?;
-        self.matrix(matrix)?.multiply_on_host(samples, channels, input, output)
-    }
-
-    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>> {
-        Ok(match job.scalar {
-            Scalar::F32 => Box::new(CudaRunner::<D, f32>::new(&self.driver, job, "float")?),
-            Scalar::F64 => Box::new(CudaRunner::<D, f64>::new(&self.driver, job, "double")?),
-        })
-    }
-
-    fn predictor<'a>(
-        &'a self,
-        plan: &'a Plan,
-        parameters: &[f32],
-    ) -> Result<Box<dyn Predictor + 'a>> {
-        Ok(Box::new(self.resident_predictor(plan, parameters)?))
-    }
-
-    fn trainer<'a>(
-        &'a self,
-        plan: &'a Plan,
-        data: TrainingSet<'a>,
-        batch_size: usize,
-        optimizer: Optimizer,
-        state: &State,
-    ) -> Result<Box<dyn Trainer + 'a>> {
-        Ok(Box::new(CudaTrainer::new(self, plan, data, batch_size, optimizer, state)?))
     }
 }
 

@@ -1,13 +1,12 @@
-//! A pass of a plan on the device: its weights, and the path that it takes.
+//! A pass of a plan on the device, by the path that suits it.
 
-use monograph_codegen::QUAD;
 use monograph_codegen::fused::{Fused, Pass};
 
-use super::arguments::{Batch, Partials};
+use super::arguments::Batch;
 use super::fused::FusedKernel;
-use super::op_by_op::OpByOp;
-use super::{Cuda, DeviceArray, Driver, Launch, Path};
-use crate::plan::Packing;
+use super::op_by_op::{OpByOp, Workspace};
+use super::work::{Work, gradient_size};
+use super::{Address, Cuda, Driver, Path};
 use crate::{Error, Plan, Result};
 
 /// Kernels count the samples of a batch in 32 bits, with room to step past its end.
@@ -20,37 +19,34 @@ pub(super) fn check_batch(samples: usize) -> Result<()> {
     Ok(())
 }
 
-/// The launches that take one batch through a pass.
-pub(super) struct Work<D: Driver> {
-    pub launches: Vec<Launch<D::Function>>,
-    /// Where training leaves the packed gradient, followed by a quad with the loss.
-    pub gradient: Partials,
-}
-
-pub(super) struct Program<D: Driver> {
-    pub packing: Packing,
-    pub weights: DeviceArray<D>,
-    kernels: Kernels<D>,
-}
-
-enum Kernels<D: Driver> {
+pub(super) enum Program<D: Driver> {
     Fused(FusedKernel<D>),
     OpByOp(Box<OpByOp<D>>),
 }
 
 impl<D: Driver> Program<D> {
-    pub fn new(cuda: &Cuda<D>, plan: &Plan, pass: Pass, parameters: &[f32]) -> Result<Self> {
-        let packing = Packing::new(plan, QUAD);
-        let weights = DeviceArray::copy_of(cuda.driver(), "the model", &packing.pack(parameters))?;
-        let gradient_size = if pass == Pass::Training { packing.trainable() + QUAD } else { 0 };
-        let kernels = match Self::fuse(cuda, plan, pass, gradient_size)? {
-            Ok(kernel) => Kernels::Fused(kernel),
+    pub fn new(cuda: &Cuda<D>, plan: &Plan, pass: Pass) -> Result<Self> {
+        match Self::fuse(cuda, plan, pass)? {
+            Ok(kernel) => Ok(Self::Fused(kernel)),
             Err(cause) if cuda.options.path == Path::Fused => {
-                return Err(Error::Invalid(format!("the model cannot be fused: {cause}")));
+                Err(Error::Invalid(format!("the model cannot be fused: {cause}")))
             }
-            Err(_) => Kernels::OpByOp(Box::new(OpByOp::new(cuda, plan, pass, gradient_size)?)),
+            Err(_) => {
+                let specialise = cuda.options.path != Path::Precompiled
+                    && cuda.driver().properties().missing_compiler.is_none();
+                let workspace = Workspace::new(cuda.driver());
+                Ok(Self::OpByOp(OpByOp::new(cuda, plan, pass, specialise, workspace)?.into()))
+            }
+        }
+    }
+
+    /// For a plan that runs once. It compiles nothing, and takes over the memory of the `last` such.
+    pub fn transient(cuda: &Cuda<D>, plan: &Plan, pass: Pass, last: Option<Self>) -> Result<Self> {
+        let workspace = match last {
+            Some(Self::OpByOp(last)) => last.workspace,
+            _ => Workspace::new(cuda.driver()),
         };
-        Ok(Self { packing, weights, kernels })
+        Ok(Self::OpByOp(OpByOp::new(cuda, plan, pass, false, workspace)?.into()))
     }
 
     /// The inner error is a reason to go op by op.
@@ -58,14 +54,13 @@ impl<D: Driver> Program<D> {
         cuda: &Cuda<D>,
         plan: &Plan,
         pass: Pass,
-        gradient_size: usize,
     ) -> Result<std::result::Result<FusedKernel<D>, String>> {
         let (options, properties) = (cuda.options, cuda.driver().properties());
         if matches!(options.path, Path::OpByOp | Path::Precompiled) {
             return Ok(Err("it was not asked for".to_owned()));
         }
         match Fused::new(plan, pass, properties.target, options.precision, options.tuning) {
-            Ok(fused) => Ok(FusedKernel::load(cuda.driver(), &fused, gradient_size)?
+            Ok(fused) => Ok(FusedKernel::load(cuda.driver(), &fused, gradient_size(plan, pass))?
                 .ok_or_else(|| properties.missing_compiler.clone().unwrap_or_default())),
             Err(cause) => Ok(Err(cause)),
         }
@@ -73,11 +68,10 @@ impl<D: Driver> Program<D> {
 
     /// Allocates what the batch needs, which may move memory that earlier work refers to. A batch
     /// that is no larger than an earlier one moves nothing.
-    pub fn work(&mut self, batch: Batch) -> Result<Work<D>> {
-        let weights = self.weights.address(0);
-        match &mut self.kernels {
-            Kernels::Fused(kernel) => kernel.work(batch, weights),
-            Kernels::OpByOp(stages) => stages.work(batch, weights, &self.packing),
+    pub fn work(&mut self, batch: Batch, weights: Address) -> Result<Work<D>> {
+        match self {
+            Self::Fused(kernel) => kernel.work(batch, weights),
+            Self::OpByOp(stages) => stages.work(batch, weights),
         }
     }
 }

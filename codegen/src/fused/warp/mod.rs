@@ -29,7 +29,9 @@ pub(super) fn kernel(request: Request<'_>) -> Option<Fused> {
     let suits = precision == Precision::Float16
         && (tuning.samples, tuning.register_tile) == (None, None)
         && plan.buffers().iter().all(|buffer| buffer.rows <= MOST_NODES)
-        && plan.weights().iter().any(is_wide);
+        && plan.weights().iter().any(is_wide)
+        // A gradient in registers has only three digits, and the caller gets the input's.
+        && !(pass == Pass::Training && plan.head().input_gradient);
     let (ops, threads) = (suits.then_some(pass.ops(plan))?, tuning.threads.unwrap_or(THREADS));
     let warps = threads / WARP;
 

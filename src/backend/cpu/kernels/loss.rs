@@ -8,14 +8,14 @@ pub fn loss(
     loss: Loss,
     mut predictions: MatrixMut<'_>,
     targets: &[f32],
-    row_weights: &[f32],
-    batch_size: usize,
+    row_weights: Option<&[f32]>,
+    factor: f32,
 ) -> f64 {
     let columns = predictions.columns;
     let mut sum = 0.0;
-    for (row, &weight) in row_weights.iter().enumerate() {
+    for row in 0..predictions.height {
         let (values, targets) = (&mut predictions.row(row)[..columns], &targets[row * columns..]);
-        let weight = weight / batch_size as f32;
+        let weight = factor * row_weights.map_or(1.0, |weights| weights[row]);
         sum += match loss {
             _ if weight == 0.0 => {
                 values.fill(0.0);
@@ -23,6 +23,7 @@ pub fn loss(
             }
             Loss::SquaredError => squared_error(values, targets, weight),
             Loss::CrossEntropy => cross_entropy(values, targets, weight),
+            Loss::Upstream => upstream(values, targets, weight),
         } * f64::from(weight);
     }
     sum
@@ -51,4 +52,10 @@ fn cross_entropy(values: &mut [f32], targets: &[f32], weight: f32) -> f64 {
         *value = weight * (*value / partition - target);
     }
     f64::from(partition.ln() - expected_logit)
+}
+
+/// The caller has the loss itself.
+fn upstream(values: &mut [f32], gradient: &[f32], weight: f32) -> f64 {
+    values.iter_mut().zip(gradient).for_each(|(value, gradient)| *value = weight * gradient);
+    0.0
 }

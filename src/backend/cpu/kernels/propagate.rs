@@ -20,7 +20,7 @@ pub const SAMPLES_TOGETHER: usize = 4;
 const CACHED_VALUES: usize = 128 << 10;
 
 pub struct Propagate<'a> {
-    pub matrix: &'a SparseMatrix<'a>,
+    pub matrix: &'a SparseMatrix,
     pub samples: usize,
     /// Of each sample: whole windows, if the matrix is sliced.
     pub rows: Range<usize>,
@@ -86,7 +86,7 @@ struct Pass<'k, 'a, S, V, const N: usize, const ACROSS: bool> {
 impl<S: Simd, V: Simd, const N: usize, const ACROSS: bool> Pass<'_, '_, S, V, N, ACROSS> {
     #[inline(always)]
     fn run(self) {
-        let SparseMatrix { csr, ref form, .. } = *self.kernel.matrix;
+        let SparseMatrix { ref csr, ref form, .. } = *self.kernel.matrix;
         match *form {
             _ if self.samples.is_empty() => {}
             Form::Regular(regularity) => self.with_regular(csr, regularity),

@@ -10,8 +10,8 @@ use crate::Csr;
 /// The degrees of pooling, and of lattices with or without self-loops. Their loops are unrolled.
 const UNROLLED_DEGREES: Range<usize> = 1..8;
 
-pub struct SparseMatrix<'a> {
-    pub csr: &'a Csr,
+pub struct SparseMatrix {
+    pub csr: Csr,
     pub form: Form,
     /// The values in float32, if the matrix has every entry.
     dense: Vec<f32>,
@@ -41,12 +41,12 @@ impl Regularity {
     }
 }
 
-impl<'a> SparseMatrix<'a> {
-    pub fn new(csr: &'a Csr) -> Self {
+impl SparseMatrix {
+    pub fn new(csr: &Csr) -> Self {
         let is_full = csr.nonzeros() == csr.rows() * csr.columns();
         let dense = if is_full { csr.values() } else { &[] };
         Self {
-            csr,
+            csr: csr.clone(),
             form: Regularity::of(csr)
                 .map(Form::Regular)
                 .or_else(|| selection(csr))

@@ -6,14 +6,15 @@
 mod chunk;
 mod shares;
 
+use monograph_codegen::QUAD;
 use monograph_codegen::fused::Pass;
 use monograph_codegen::stages::{Memory, Stage, Staged};
 
 use self::chunk::Chunk;
 use self::shares::Shares;
 use super::arguments::{Batch, Partials};
-use super::program::Work;
-use super::{Address, Cuda, DeviceArray, Driver, Loaded, Path, profiled};
+use super::work::{Work, gradient_size};
+use super::{Address, Cuda, DeviceArray, Driver, Loaded, profiled};
 use crate::plan::Packing;
 use crate::plan::placement::Placement;
 use crate::{Plan, Result};
@@ -32,20 +33,41 @@ pub(super) struct OpByOp<D: Driver> {
     /// The samples that the placement has room for.
     capacity: usize,
     placement: Placement,
+    packing: Packing,
+    gradient_size: usize,
+    pub workspace: Workspace<D>,
+    _module: Option<D::Module>,
+}
+
+/// Arrays that only grow.
+pub(super) struct Workspace<D: Driver> {
     activations: DeviceArray<D>,
     /// The sums of hubs' segments, and the partial gradients, of one stage.
     segments: DeviceArray<D>,
     scratch: DeviceArray<D>,
     gradient: DeviceArray<D>,
+    /// The plan's supports.
     words: DeviceArray<D, u32>,
-    _module: Option<D::Module>,
+}
+
+impl<D: Driver> Workspace<D> {
+    pub fn new(driver: &D) -> Self {
+        let [activations, segments, scratch, gradient] =
+            [(); 4].map(|()| DeviceArray::empty(driver));
+        Self { activations, segments, scratch, gradient, words: DeviceArray::empty(driver) }
+    }
 }
 
 impl<D: Driver> OpByOp<D> {
-    pub fn new(cuda: &Cuda<D>, plan: &Plan, pass: Pass, gradient_size: usize) -> Result<Self> {
-        let driver = cuda.driver();
-        let specialise = cuda.options.path != Path::Precompiled
-            && driver.properties().missing_compiler.is_none();
+    /// If it may `specialise`, large stages get kernels that are compiled for their shapes.
+    pub fn new(
+        cuda: &Cuda<D>,
+        plan: &Plan,
+        pass: Pass,
+        specialise: bool,
+        mut workspace: Workspace<D>,
+    ) -> Result<Self> {
+        let (driver, gradient_size) = (cuda.driver(), gradient_size(plan, pass));
         let mut staged = Staged::new(plan, pass, cuda.options.precision, specialise);
         let module = staged.source.as_deref().map(|source| {
             let _range = profiled("load kernel");
@@ -57,8 +79,9 @@ impl<D: Driver> OpByOp<D> {
                 Some((module, entry)) => driver.function(module, entry),
                 None => Ok(cuda.kernel(stage.kernel())),
             };
-        let (placement, words) =
-            (staged.place(|values| values), std::mem::take(&mut staged.supports.words));
+        let placement = staged.place(|values| values);
+        workspace.words.hold("the graph", &std::mem::take(&mut staged.supports.words))?;
+        workspace.gradient.reserve("the gradient", gradient_size)?;
         Ok(Self {
             cuda: cuda.clone(),
             kernels: staged
@@ -71,30 +94,30 @@ impl<D: Driver> OpByOp<D> {
             most_samples: cuda.samples_in_workspace(placement.size() + staged.segment_values()),
             capacity: 0,
             placement,
-            activations: DeviceArray::empty(driver),
-            segments: DeviceArray::empty(driver),
-            scratch: DeviceArray::empty(driver),
-            gradient: DeviceArray::new(driver, "the gradient", gradient_size)?,
-            words: DeviceArray::copy_of(driver, "the graph", &words)?,
+            packing: Packing::new(plan, QUAD),
+            gradient_size,
+            workspace,
             staged,
             _module: module,
         })
     }
 
-    pub fn work(&mut self, batch: Batch, weights: Address, packing: &Packing) -> Result<Work<D>> {
+    pub fn work(&mut self, batch: Batch, weights: Address) -> Result<Work<D>> {
         let size = batch.size as usize;
         self.reserve(size.min(self.most_samples))?;
-        let (gradient, mut launches) = (self.gradient.address(0), Vec::new());
+        let (gradient, mut launches) = (self.workspace.gradient.address(0), Vec::new());
         for first in (0..size).step_by(self.most_samples) {
             let memory = Memory {
                 samples: self.most_samples.min(size - first),
-                buffers: &|buffer| self.activations.address(self.placement.offset(buffer)),
+                buffers: &|buffer| {
+                    self.workspace.activations.address(self.placement.offset(buffer))
+                },
                 weights,
-                packing,
-                words: self.words.address(0),
+                packing: &self.packing,
+                words: self.workspace.words.address(0),
                 supports: &self.staged.supports.layouts,
-                segments: self.segments.address(0),
-                scratch: self.scratch.address(0),
+                segments: self.workspace.segments.address(0),
+                scratch: self.workspace.scratch.address(0),
             };
             let batch = Batch { first: first as i32, ..batch };
             let chunk = Chunk {
@@ -107,7 +130,7 @@ impl<D: Driver> OpByOp<D> {
             launches
                 .extend(self.stages().flat_map(|(stage, kernel)| chunk.launches(stage, kernel)));
         }
-        let values = self.gradient.length();
+        let values = self.gradient_size;
         Ok(Work { launches, gradient: Partials::new(gradient, 1, values, values) })
     }
 
@@ -124,9 +147,9 @@ impl<D: Driver> OpByOp<D> {
         let scratch = needs.map(|shares| shares.scratch).max().unwrap_or(0);
         self.capacity = 0;
         self.placement = self.staged.place(|values| (samples * values).next_multiple_of(LINE));
-        self.activations.reserve("the workspace", self.placement.size())?;
-        self.segments.reserve("the workspace", samples * self.staged.segment_values())?;
-        self.scratch.reserve("the scratch space", scratch)?;
+        self.workspace.activations.reserve("the workspace", self.placement.size())?;
+        self.workspace.segments.reserve("the workspace", samples * self.staged.segment_values())?;
+        self.workspace.scratch.reserve("the scratch space", scratch)?;
         self.capacity = samples;
         Ok(())
     }

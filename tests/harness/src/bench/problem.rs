@@ -64,7 +64,7 @@ impl Problem {
         backend: &'a dyn Backend,
         inputs: &'a [f32],
         targets: &'a [f32],
-    ) -> Result<(Box<dyn Trainer + 'a>, Vec<f32>)> {
+    ) -> Result<(Trainer<'a>, Vec<f32>)> {
         let plan = self.plan.as_ref().expect("a step has a model");
         let data = TrainingSet { inputs, targets, row_weights: &[1.0] };
         let (batch, state) = (self.case.batch, State::new(self.parameters.clone()));

@@ -1,17 +1,14 @@
-//! What kernels look up while they run a plan: sparse matrices and the rows under each window.
+//! The rows under a convolution's window, as tables.
 
-use super::kernels::SparseMatrix;
-use crate::Plan;
 use crate::plan::ops::{Op, Source, Window};
 
-pub(super) struct Constants<'a> {
-    pub supports: Vec<SparseMatrix<'a>>,
+pub(super) struct Windows {
     /// For each window and direction, `[row of a tile, tap]` gives the row that the tap reads.
     neighbours: Vec<((Window, bool), Vec<u32>)>,
 }
 
-impl<'a> Constants<'a> {
-    pub fn new(plan: &'a Plan, ops: &[Op], tile_samples: usize) -> Self {
+impl Windows {
+    pub fn new(ops: &[Op], tile_samples: usize) -> Self {
         let table = |(window, transposed): (Window, bool)| {
             let nodes = window.height * window.width;
             let rows = (0..tile_samples * nodes).map(|row| (row - row % nodes, row % nodes));
@@ -21,20 +18,11 @@ impl<'a> Constants<'a> {
             });
             ((window, transposed), neighbours.collect())
         };
-        Self {
-            supports: plan.supports().iter().map(SparseMatrix::new).collect(),
-            neighbours: windows(ops).into_iter().map(table).collect(),
-        }
+        Self { neighbours: windows(ops).into_iter().map(table).collect() }
     }
 
-    /// The 4-byte values that [`Constants::new`] allocates.
-    pub fn values(plan: &Plan, ops: &[Op], tile_samples: usize) -> usize {
-        let supports: usize = plan.supports().iter().map(SparseMatrix::size).sum();
-        tile_samples * Self::window_values(ops) + supports
-    }
-
-    /// The values that the windows' tables take for each sample of a tile.
-    pub fn window_values(ops: &[Op]) -> usize {
+    /// The 4-byte values that the tables take for each sample of a tile.
+    pub fn values(ops: &[Op]) -> usize {
         let table = |(window, _): (Window, bool)| window.height * window.width * window.size.pow(2);
         windows(ops).into_iter().map(table).sum()
     }

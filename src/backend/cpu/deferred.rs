@@ -1,4 +1,5 @@
-//! Weights that are far larger than what a batch multiplies them by, as after `flatten`.
+//! Deferred gradients, for weights that are far larger than what a batch multiplies them by, as after
+//! `flatten`.
 //!
 //! Moving such a weight between cores costs more than its arithmetic. So it is never transposed,
 //! and no shard sums its gradient: tiles save their operands, and whichever thread updates a piece
@@ -7,17 +8,17 @@
 use std::ops::Range;
 
 use super::kernels::{Matrix, WeightGradient};
-use super::layout::Layout;
+use super::strides::Strides;
 use crate::plan::Packing;
 use crate::plan::ops::{Op, Weight};
 
-/// The most rows that a whole batch multiplies a heavy weight by.
+/// The most rows that a whole batch multiplies a deferred weight by.
 const MOST_ROWS: usize = 128;
-/// The fewest inputs, and the fewest outputs, of a heavy weight.
+/// The fewest inputs, and the fewest outputs, of a deferred weight.
 const SHORTEST_SIDE: usize = 128;
 
 #[derive(Clone, Copy)]
-pub(super) struct Heavy {
+pub(super) struct Deferred {
     pub weight: Weight,
     /// Of one sample.
     pub rows: usize,
@@ -25,9 +26,9 @@ pub(super) struct Heavy {
     operands: [(usize, usize); 2],
 }
 
-impl Heavy {
-    /// The heavy weights of some ops, and the values that their saved operands take.
-    pub fn all(ops: &[Op], layout: &Layout, batch_size: usize) -> (Vec<Self>, usize) {
+impl Deferred {
+    /// The deferred weights of some ops, and the values that their saved operands take.
+    pub fn all(ops: &[Op], strides: &Strides, batch_size: usize) -> (Vec<Self>, usize) {
         let (mut all, mut values) = (Vec::new(), 0);
         for op in ops {
             if let Op::WeightGradient { input, gradient, weight, window: None } = *op
@@ -35,7 +36,7 @@ impl Heavy {
                 && weight.inputs.min(weight.outputs) >= SHORTEST_SIDE
             {
                 let operands = [input, gradient].map(|operand| {
-                    let (first, stride) = (values, layout.stride(operand));
+                    let (first, stride) = (values, strides.of(operand));
                     // A spare row lets a matrix start at any column.
                     values += ((batch_size * input.rows + 1) * stride)
                         .next_multiple_of(Packing::LINE_VALUES);
@@ -48,7 +49,7 @@ impl Heavy {
     }
 
     pub fn find(all: &[Self], weight: Weight) -> Option<Self> {
-        all.iter().copied().find(|heavy| heavy.weight == weight)
+        all.iter().copied().find(|deferred| deferred.weight == weight)
     }
 
     /// Where some of the batch's input rows are saved, and where their gradients are.

@@ -10,7 +10,7 @@ const LARGE_VALUES: usize = 24 << 10;
 /// With fewer rows, a tile of one sample would be too short.
 const MANY_ROWS: usize = 192;
 
-pub(super) struct Layout {
+pub(super) struct Strides {
     /// By buffer.
     strides: Vec<usize>,
     /// The sample, if ops read it where the caller has it. Its op, which comes first, is then left
@@ -18,7 +18,7 @@ pub(super) struct Layout {
     pub in_place: Option<Buffer>,
 }
 
-impl Layout {
+impl Strides {
     pub fn new(plan: &Plan, ops: &[Op], packing: &Packing) -> Self {
         let mut strides: Vec<_> =
             plan.buffers().iter().map(|buffer| packing.stride(buffer.columns)).collect();
@@ -36,7 +36,7 @@ impl Layout {
     }
 
     #[inline]
-    pub fn stride(&self, buffer: Buffer) -> usize {
+    pub fn of(&self, buffer: Buffer) -> usize {
         self.strides[buffer.id]
     }
 }

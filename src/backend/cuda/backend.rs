@@ -1,0 +1,56 @@
+//! A GPU as a [`Backend`].
+
+use super::blocks::CudaRunner;
+use super::executable::CudaExecutable;
+use super::parameters::CudaParameters;
+use super::{Cuda, DeviceArray, DeviceMatrix, Driver, Properties};
+use crate::backend::{
+    Backend, BlockJob, DeviceSpan, Executable, Parameters, Resident, Runner, Scalar, shapes,
+};
+use crate::{Csr, Plan, PlanSet, Result};
+
+impl<D: Driver> Cuda<D> {
+    /// Moves a sparse matrix to the device, for products that neither copy nor wait.
+    pub fn matrix(&self, matrix: &Csr) -> Result<DeviceMatrix<D>> {
+        DeviceMatrix::new(self, matrix)
+    }
+}
+
+impl<D: Driver> Backend for Cuda<D> {
+    fn kind(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn description(&self) -> String {
+        let Properties { name, missing_compiler, .. } = self.driver.properties();
+        let limit = (missing_compiler.as_ref())
+            .map(|cause| format!("; only the precompiled presets are fused, because {cause}"));
+        format!("{name}, {}{}", self.options.precision, limit.unwrap_or_default())
+    }
+
+    fn compile(&self, plans: PlanSet) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(CudaExecutable::new(self, plans)))
+    }
+
+    fn parameters(&self, plan: &Plan, values: &[f32]) -> Result<Box<dyn Parameters>> {
+        Ok(Box::new(CudaParameters::new(self, plan, values)?))
+    }
+
+    fn resident<'a>(&self, values: &'a [f32]) -> Result<Resident<'a>> {
+        let array = DeviceArray::copy_of(&self.driver, "the data set", values)?;
+        // SAFETY: the array keeps its memory, and waits for all launches before it frees it.
+        Ok(unsafe { Resident::owned(DeviceSpan::new(array.address(0), array.length()), array) })
+    }
+
+    fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
+        let samples = shapes::check_spmm(matrix, channels, input, output)?;
+        self.matrix(matrix)?.multiply_on_host(samples, channels, input, output)
+    }
+
+    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>> {
+        Ok(match job.scalar {
+            Scalar::F32 => Box::new(CudaRunner::<D, f32>::new(&self.driver, job, "float")?),
+            Scalar::F64 => Box::new(CudaRunner::<D, f64>::new(&self.driver, job, "double")?),
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! What every back end offers.
+
+use super::{
+    BlockJob, Executable, Optimizer, Parameters, Predictor, Resident, Runner, State, Trainer,
+    TrainingSet,
+};
+use crate::{Csr, Plan, PlanSet, Result};
+
+/// A CPU or a GPU.
+pub trait Backend: Send + Sync {
+    /// `cpu` or `cuda`.
+    fn kind(&self) -> &'static str;
+
+    /// The hardware, in words.
+    fn description(&self) -> String;
+
+    /// Makes a model's passes for one graph (`plan.into()`), or for each sample's own.
+    fn compile(&self, plans: PlanSet) -> Result<Box<dyn Executable>>;
+
+    /// Moves a model's parameters to the device. They serve its plans for any graph and any head.
+    fn parameters(&self, plan: &Plan, values: &[f32]) -> Result<Box<dyn Parameters>>;
+
+    /// Keeps values where the device reads them fastest, for use in many calls.
+    fn resident<'a>(&self, values: &'a [f32]) -> Result<Resident<'a>>;
+
+    /// Sets `output` to `matrix · input` for each sample. The shapes are
+    /// `[samples, matrix.columns(), channels]` and `[samples, matrix.rows(), channels]`.
+    fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()>;
+
+    /// Prepares a fixed block, with all its attributes zero.
+    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>>;
+
+    /// An executable with parameters of its own, for inference.
+    fn predictor(&self, plan: &Plan, parameters: &[f32]) -> Result<Predictor> {
+        Predictor::new(self.compile(plan.clone().into())?, self.parameters(plan, parameters)?)
+    }
+
+    /// An executable with parameters, data and an optimizer of its own.
+    fn trainer<'a>(
+        &self,
+        plan: &Plan,
+        data: TrainingSet<'a>,
+        batch_size: usize,
+        optimizer: Optimizer,
+        state: &State,
+    ) -> Result<Trainer<'a>> {
+        let mut parameters = self.parameters(plan, &state.parameters)?;
+        parameters.restore(state)?;
+        let [inputs, targets, row_weights] =
+            [data.inputs, data.targets, data.row_weights].map(|values| self.resident(values));
+        let (executable, data) =
+            (self.compile(plan.clone().into())?, [inputs?, targets?, row_weights?]);
+        Trainer::new(executable, parameters, data, batch_size, optimizer)
+    }
+}
