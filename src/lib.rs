@@ -7,6 +7,7 @@
 //! | Load a model and predict | [`trained::TrainedModel`] |
 //! | Run sparse products or your own training loop | [`backend::Backend`], [`Plan`] |
 //! | Sample the Ising model | [`ising`] |
+//! | Find the thermodynamics of a Hamiltonian or a trained model | [`monte_carlo`] |
 //! | Solve linear systems | [`linalg`] |
 //! | Choose a solver's parameter | [`advise`] |
 
@@ -18,6 +19,8 @@ pub mod io;
 pub mod ising;
 pub mod linalg;
 pub mod memory;
+pub mod monte_carlo;
+mod pair_energy;
 pub mod plot;
 mod store;
 pub mod text;

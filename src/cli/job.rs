@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use monograph::Result;
 use monograph::backend::Backend;
 use monograph::data::{DataFiles, DataOptions, Dataset, Scaling, Task};
-use monograph::ising::Experiment;
-use monograph::train::{
-    self, IsingExperiment, Outcome, RunFolder, RunKind, Scores, Settings, Training,
-};
+use monograph::ising::{Experiment, IsingExperiment};
+use monograph::train::{self, Outcome, RunFolder, RunKind, Scores, Settings, Training};
 use serde_json::{Value, json};
 
 use super::compute::Compute;

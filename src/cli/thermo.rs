@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use monograph::Result;
 use monograph::data::Scaling;
-use monograph::ising::thermo::{
+use monograph::ising::{Experiment, Hamiltonian, Sign};
+use monograph::monte_carlo::{
     BOLTZMANN_EV, Estimate, Observables, RESULT_FILES, Results, Settings, System, Walk,
 };
-use monograph::ising::{Experiment, Hamiltonian, Sign};
 use monograph::train::{RunFolder, RunKind, WALK_FILE};
 use monograph::trained::TrainedModel;
 use serde_json::{Value, json};

@@ -63,7 +63,7 @@ pub struct Dataset {
     /// What the network sees, as `[sample, node, channel]`.
     pub(crate) inputs: Vec<f32>,
     /// The targets in the user's units, as `[sample, row, column]`.
-    pub(crate) truth: Vec<f64>,
+    pub(crate) target_values: Vec<f64>,
     /// The names of the samples' columns, if they came from a table with a header.
     pub(crate) column_names: Vec<String>,
     /// The same for the targets.
@@ -89,6 +89,31 @@ impl Dataset {
         options: &DataOptions,
     ) -> Result<Self> {
         Self::named(graph, x, y, options, ["x", "y", "the data set"])
+    }
+
+    /// Samples that are already encoded, with one row of targets each. All of them train.
+    pub(crate) fn encoded(
+        graph: Graph,
+        encoding: Encoding,
+        targets: Targets,
+        inputs: Vec<f32>,
+        target_values: Vec<f64>,
+    ) -> Self {
+        let samples = (target_values.len() / targets.columns) as u32;
+        let train = Part { samples: (0..samples).collect(), rows: vec![0] };
+        Self {
+            graph,
+            encoding,
+            targets,
+            split: Split { train, ..Split::default() },
+            inputs,
+            target_values,
+            column_names: Vec::new(),
+            target_names: Vec::new(),
+            unused: Vec::new(),
+            has_guessed_classes: false,
+            origin: Origin::of(&DataOptions::default()),
+        }
     }
 
     /// `names` are what messages call `x`, `y` and the whole.
@@ -148,7 +173,7 @@ impl Dataset {
             targets,
             split,
             inputs,
-            truth: y.values,
+            target_values: y.values,
             column_names: x.columns,
             target_names,
             unused: Vec::new(),
@@ -200,8 +225,8 @@ impl Dataset {
     }
 
     /// The targets of the row at `position` among all.
-    pub(crate) fn truth_at(&self, position: usize) -> &[f64] {
-        &self.truth[position * self.targets.columns..][..self.targets.columns]
+    pub(crate) fn targets_at(&self, position: usize) -> &[f64] {
+        &self.target_values[position * self.targets.columns..][..self.targets.columns]
     }
 
     /// The inputs of the node or the whole sample that the row at `position` belongs to.
@@ -211,7 +236,7 @@ impl Dataset {
         &self.inputs[position * length..][..length]
     }
 
-    /// The position in `truth` of each target that is in a part. The others may be anything.
+    /// The position in `target_values` of each target that is in a part. The others may be anything.
     fn used_targets(&self) -> impl Iterator<Item = usize> {
         let columns = self.targets.columns;
         let rows = self.split.parts().into_iter().flat_map(|part| part.positions(self.rows()));
@@ -219,7 +244,7 @@ impl Dataset {
     }
 
     fn check_targets(&self) -> std::result::Result<(), String> {
-        let bad = self.used_targets().filter(|&index| !self.truth[index].is_finite()).min();
+        let bad = self.used_targets().filter(|&index| !self.target_values[index].is_finite()).min();
         let Some(index) = bad else { return Ok(()) };
         let (row, column) = (index / self.targets.columns, index % self.targets.columns);
         let mut place = format!("sample {}", row / self.rows());
@@ -229,7 +254,7 @@ impl Dataset {
         if self.targets.columns > 1 {
             place += &format!(", column {column}");
         }
-        Err(format!("the target of {place} (from 0) is {}", self.truth[index]))
+        Err(format!("the target of {place} (from 0) is {}", self.target_values[index]))
     }
 
     fn find_classes(
@@ -237,7 +262,7 @@ impl Dataset {
         options: &DataOptions,
         storage: Storage,
     ) -> std::result::Result<Option<Vec<i64>>, String> {
-        let labels = || targets::labels(self.used_targets().map(|index| self.truth[index]));
+        let labels = || targets::labels(self.used_targets().map(|index| self.target_values[index]));
         let last_width = options.model.as_ref().map(Model::width);
         Ok(match (options.task, self.targets.columns) {
             (Some(Task::Classification), 1) => Some(labels()?),
@@ -264,8 +289,10 @@ impl Dataset {
             };
         }
         Ok(options.scaling.or_else(|| {
-            let may_be_ising = self.encoding == Encoding::Spins && self.targets.columns == 1;
-            may_be_ising.then(|| targets::ising_scaling(&self.graph, &self.inputs, &self.truth))?
+            let may_be_energies = self.encoding == Encoding::Spins && self.targets.columns == 1;
+            may_be_energies.then(|| {
+                targets::scaling_of_energies(&self.graph, &self.inputs, &self.target_values)
+            })?
         }))
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Graph;
+use crate::pair_energy::PairEnergy;
 use crate::plan::ops::Loss;
 use crate::text::counted;
 
@@ -12,8 +13,8 @@ use crate::text::counted;
 const MAX_CLASSES: usize = 4096;
 /// With more labels than this, the user must say that they are classes.
 const MAX_GUESSED_CLASSES: usize = 64;
-/// The samples, spread over a data set, whose targets are compared with their Ising energies.
-const ISING_CHECKS: usize = 4096;
+/// The samples, spread over a data set, whose targets are compared with their pair energies.
+const ENERGY_CHECKS: usize = 4096;
 
 /// Whether targets are quantities or labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -127,22 +128,17 @@ pub(super) fn look_like_names(words: &[String], rows: usize) -> bool {
     2 * words.len() <= rows && words.iter().all(|word| word.starts_with(char::is_alphabetic))
 }
 
-/// The scaling of targets that are the graph's Ising energies, in all or per node, of either sign.
-pub(super) fn ising_scaling(graph: &Graph, spins: &[f32], targets: &[f64]) -> Option<Scaling> {
-    let energy = |spins: &[f32]| -> f64 {
-        let term = |(row, column, weight): (u32, u32, f64)| {
-            let other = if row == column && !graph.has_self_images() {
-                1.0
-            } else {
-                0.5 * spins[column as usize]
-            };
-            weight * f64::from(spins[row as usize] * other)
-        };
-        graph.adjacency().entries().map(term).sum()
-    };
+/// The scaling of targets that are the spins' [`PairEnergy`], in all or per node, of either sign.
+pub(super) fn scaling_of_energies(
+    graph: &Graph,
+    spins: &[f32],
+    targets: &[f64],
+) -> Option<Scaling> {
+    let pairs = PairEnergy::new(graph, 1.0).ok()?;
+    let energy = |spins: &[f32]| pairs.energies(|node| [spins[node].into()])[0];
     let largest = targets.iter().fold(0.0, |largest: f64, target| largest.max(target.abs()));
     let are_energies_times = |factor: f64| {
-        let stride = targets.len().div_ceil(ISING_CHECKS);
+        let stride = targets.len().div_ceil(ENERGY_CHECKS);
         let mut samples = spins.chunks(graph.nodes()).zip(targets).step_by(stride);
         samples.all(|(spins, target)| (factor * energy(spins) - target).abs() < 1e-6 * largest)
     };

@@ -1,4 +1,5 @@
-//! The Ising model on any graph: exact energies, samples that cover every energy, and thermodynamics.
+//! The Ising model on any graph: exact energies, samples that cover every energy, and the reference
+//! experiment, which learns the one from the other.
 
 mod experiment;
 mod hamiltonian;
@@ -6,23 +7,13 @@ mod sampler;
 mod samples;
 mod spins;
 mod symmetry;
-pub mod thermo;
-mod wang_landau;
+mod system;
+mod training;
 
 pub use experiment::Experiment;
 pub use hamiltonian::{Hamiltonian, Sign};
-use rand::SeedableRng;
-use rand_xoshiro::Xoshiro256PlusPlus;
 pub use sampler::Sampler;
 pub use samples::Samples;
+pub use training::IsingExperiment;
 
-type Random = Xoshiro256PlusPlus;
-
-/// Generators whose streams do not overlap, whatever thread each runs on.
-fn streams(seed: u64) -> impl Iterator<Item = Random> {
-    std::iter::successors(Some(Random::seed_from_u64(seed)), |previous| {
-        let mut next = previous.clone();
-        next.jump();
-        Some(next)
-    })
-}
+pub use crate::monte_carlo as thermo;

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 use super::spins::Spins;
 use super::symmetry::Symmetries;
-use super::wang_landau::{Levels, WangLandau};
-use super::{Hamiltonian, Random, Samples, Sign, streams};
+use super::{Hamiltonian, Samples, Sign};
+use crate::monte_carlo::{Levels, Random, WangLandau, streams};
 use crate::{Graph, Result};
 
 /// Past this many levels a walk cannot cross them in seconds, and all are reached by perturbation.
@@ -64,8 +64,8 @@ impl Sampler {
         if levels.count <= MAX_SURVEYED_LEVELS {
             let mut spins = ground.clone();
             while weights.is_learning() {
-                spins.walk(&hamiltonian, 1024, &mut random, |from, to, allowance| {
-                    weights.step(from, to, allowance)
+                spins.walk(&hamiltonian, 1024, &mut random, |from, to, threshold| {
+                    weights.step(from, to, threshold)
                 });
             }
             let last = levels.count - 1;
@@ -160,8 +160,8 @@ impl<'a> Chain<'a> {
         for _ in 0..strides {
             // The walk starts below the range, and is not let back once it has entered.
             let (mut accepts, low) = (weights.fixed_rule(spins.energy), low.min(spins.energy));
-            spins.walk(hamiltonian, self.stride, &mut self.random, |_, to, allowance| {
-                to >= low && to < high && accepts(to, allowance)
+            spins.walk(hamiltonian, self.stride, &mut self.random, |_, to, threshold| {
+                to >= low && to < high && accepts(to, threshold)
             });
             let level = levels.of(spins.energy);
             if range.contains(&level) && self.wanted[level] > 0 {

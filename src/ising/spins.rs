@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use rand::Rng;
 
-use super::wang_landau::allowance;
-use super::{Hamiltonian, Random};
+use super::Hamiltonian;
+use crate::monte_carlo::{Random, exponential_variate};
 
 /// The steps of the annealing that improves a frustrated extreme state, within a range of sweeps.
 const ANNEALING_STEPS: usize = 2 << 20;
@@ -25,8 +25,9 @@ pub(super) struct Spins {
 
 impl Spins {
     pub fn new(hamiltonian: &Hamiltonian, values: Vec<f64>) -> Self {
-        let gap =
-            |node| 2.0 * (hamiltonian.neighbour_field(node, &values) + hamiltonian.fields[node]);
+        let gap = |node| {
+            2.0 * (hamiltonian.neighbour_field(node, &values) + hamiltonian.pairs.fields[node])
+        };
         Self {
             gaps: (0..values.len()).map(gap).collect(),
             energy: hamiltonian.energy(&values),
@@ -44,11 +45,11 @@ impl Spins {
         let favoured = |field: f64| if field * direction >= 0.0 { 1.0 } else { -1.0 };
         for root in 0..values.len() {
             if values[root] == 0.0 {
-                values[root] = favoured(hamiltonian.fields[root]);
+                values[root] = favoured(hamiltonian.pairs.fields[root]);
                 queue.push_back(root);
             }
             while let Some(node) = queue.pop_front() {
-                for (other, bond) in hamiltonian.couplings.row(node) {
+                for (other, bond) in hamiltonian.pairs.couplings.row(node) {
                     if values[other as usize] == 0.0 {
                         values[other as usize] = favoured(bond) * values[node];
                         queue.push_back(other as usize);
@@ -57,7 +58,7 @@ impl Spins {
             }
         }
         let constructed = Self::new(hamiltonian, values);
-        if (constructed.energy - hamiltonian.constant) * direction
+        if (constructed.energy - hamiltonian.pairs.constant) * direction
             >= hamiltonian.bound() * (1.0 - 1e-12)
         {
             return constructed;
@@ -67,8 +68,8 @@ impl Spins {
         let sweeps = (ANNEALING_STEPS / hamiltonian.nodes()).clamp(fewest, most);
         for sweep in (0..sweeps).rev() {
             let temperature = hottest * (sweep as f64 / sweeps as f64).powi(2);
-            annealed.walk(hamiltonian, hamiltonian.nodes(), random, |from, to, allowance| {
-                (from - to) * direction <= temperature * allowance
+            annealed.walk(hamiltonian, hamiltonian.nodes(), random, |from, to, threshold| {
+                (from - to) * direction <= temperature * threshold
             });
         }
         if (annealed.energy - constructed.energy) * direction > 0.0 {
@@ -79,7 +80,7 @@ impl Spins {
     }
 
     /// Proposes to flip a random spin, `steps` times. `accepts` is given the energies before and
-    /// after, and an [`allowance`].
+    /// after, and a threshold, which is an [`exponential_variate`].
     #[inline(always)]
     pub fn walk(
         &mut self,
@@ -89,7 +90,7 @@ impl Spins {
         mut accepts: impl FnMut(f64, f64, f64) -> bool,
     ) {
         let (mut energy, mut magnetisation) = (self.energy, self.magnetisation);
-        let (values, couplings) = (&mut self.values[..], &hamiltonian.couplings);
+        let (values, couplings) = (&mut self.values[..], &hamiltonian.pairs.couplings);
         let gaps = &mut self.gaps[..values.len()];
         let (offsets, others, bonds) =
             (couplings.offsets(), couplings.indices(), couplings.values());
@@ -100,13 +101,16 @@ impl Spins {
                 (*site, *chance) =
                     ((((bits >> 32) * values.len() as u64) >> 32) as usize, bits as u32);
             }
-            let mut allowances = [0.0; DRAWN_AT_ONCE];
-            allowances.iter_mut().zip(&chances).for_each(|(to, &chance)| *to = allowance(chance));
+            let mut thresholds = [0.0; DRAWN_AT_ONCE];
+            thresholds
+                .iter_mut()
+                .zip(&chances)
+                .for_each(|(to, &chance)| *to = exponential_variate(chance));
 
-            for (&site, &allowance) in sites.iter().zip(&allowances).take(steps - done) {
+            for (&site, &threshold) in sites.iter().zip(&thresholds).take(steps - done) {
                 let spin = values[site];
                 let proposed = energy - spin * gaps[site];
-                if accepts(energy, proposed, allowance.into()) {
+                if accepts(energy, proposed, threshold.into()) {
                     (values[site], energy, magnetisation) =
                         (-spin, proposed, magnetisation - 2.0 * spin);
                     let span = offsets[site] as usize..offsets[site + 1] as usize;

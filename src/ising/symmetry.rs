@@ -3,8 +3,9 @@
 use monograph_plan::graph::LatticeKind;
 use rand::RngExt;
 
-use super::{Hamiltonian, Random};
+use super::Hamiltonian;
 use crate::Graph;
+use crate::monte_carlo::Random;
 
 /// The symmetries of a Hamiltonian that are known from its lattice and its fields.
 #[derive(Clone)]

@@ -3,11 +3,27 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::Spectrum;
-use crate::Result;
-use crate::backend::{BlockJob, Runner, Scalar};
-use crate::plan::block::Domain::{Globals, Vertices};
-use crate::plan::block::{Block, Builder, Expr};
+use super::blocks::product;
+use crate::backend::{Backend, BlockJob, Runner, Scalar};
+use crate::plan::block::Domain::{Edges, Globals, Vertices};
+use crate::plan::block::{Block, Builder, Expr, Sharing, Topology};
+use crate::{Csr, Result};
+
+/// An interval of real eigenvalues.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Spectrum {
+    /// Its lower end.
+    pub lowest: f64,
+    /// Its upper end.
+    pub highest: f64,
+}
+
+impl Spectrum {
+    /// The damping that makes Jacobi's method converge fastest.
+    pub fn optimal_damping(self) -> f64 {
+        2.0 / (self.lowest + self.highest)
+    }
+}
 
 /// One step on an operator, which declares the attributes that it needs.
 pub(super) fn block(operator: impl for<'a> FnOnce(&'a Builder, Expr<'a>) -> Expr<'a>) -> Block {
@@ -71,6 +87,26 @@ pub(super) fn extremes(
         }
         (taken, due, earlier) = (due, stop.most_steps.min(due + due.div_ceil(2)), estimates);
     }
+}
+
+/// Estimates the spectrum of P A for a diagonal P. A must be symmetric, and P of one sign.
+pub(super) fn spectrum(
+    backend: &dyn Backend,
+    matrix: &Csr,
+    preconditioner: &[f64],
+    seed: u64,
+    stop: Stop<impl Fn(Spectrum, Spectrum) -> bool>,
+) -> Result<Spectrum> {
+    let block = &block(|block, v| product(block.fixed("a", Edges, Sharing::Shared), v));
+    let topology = &Topology::new(matrix);
+    let job = BlockJob { block, topology, samples: 1, scalar: Scalar::F64 };
+    let roots: Vec<_> = preconditioner.iter().map(|value| value.abs().sqrt()).collect();
+    let sign = preconditioner[0].signum();
+    let symmetric =
+        matrix.entries().map(|(i, j, a)| sign * a * roots[i as usize] * roots[j as usize]);
+    let mut runner = backend.runner(job)?;
+    runner.write("a", &symmetric.collect::<Vec<_>>())?;
+    Ok(extremes(&job, &mut *runner, seed, stop)?[0])
 }
 
 /// The operator in the Lanczos basis.

@@ -7,8 +7,9 @@ pub mod smoother;
 mod solve;
 mod tuning;
 
-pub use solve::{Method, Solution, Solver};
-pub use tuning::Spectrum;
+pub use lanczos::Spectrum;
+pub use solve::{Solution, Solver};
+pub use tuning::Method;
 
 use crate::{Csr, Error, Result};
 

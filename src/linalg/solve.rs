@@ -1,7 +1,7 @@
 //! Solves A x = b for many right-hand sides at once, by a block that stays on the device.
 
 use super::smoother::Smoother;
-use super::tuning::{Tuning, tune};
+use super::tuning::{Method, Request, Tuning, tune};
 use super::{Spectrum, blocks, diagonal};
 use crate::backend::{Backend, BlockJob, Runner, Scalar};
 use crate::memory::ensure_available;
@@ -11,17 +11,6 @@ use crate::{Csr, Error, Result};
 
 /// A residual has diverged when it has grown this much more than the diagonal's range explains.
 const DIVERGED: f64 = 1e6;
-
-/// An iteration. Both are preconditioned by the diagonal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    /// Weighted Jacobi.
-    #[default]
-    Jacobi,
-    /// Chebyshev iteration, for a symmetric definite matrix. It needs far fewer steps.
-    Chebyshev,
-}
 
 /// How to solve. The default runs Jacobi's method to [`Solver::TOLERANCE`].
 ///
@@ -93,8 +82,15 @@ impl Solver<'_> {
             None => vec![1.0; rows],
         };
         let preconditioner: Vec<_> = damping.iter().zip(&diagonal).map(|(w, d)| w / d).collect();
+        let request = Request {
+            method: self.method,
+            omega: self.omega,
+            has_smoother: self.smoother.is_some(),
+            most_iterations: self.most_iterations(),
+            seed: self.seed,
+        };
         let Tuning { omega, radius, spectrum } =
-            tune(backend, self, matrix, &diagonal, &preconditioner)?;
+            tune(backend, request, matrix, &diagonal, &preconditioner)?;
 
         let block = &match self.method {
             Method::Jacobi => blocks::jacobi(Sharing::Shared),
@@ -129,7 +125,7 @@ impl Solver<'_> {
         Ok(Solution { x, history, residuals, omega, spectrum })
     }
 
-    pub(super) fn most_iterations(&self) -> usize {
+    fn most_iterations(&self) -> usize {
         self.iterations.unwrap_or(Self::ITERATIONS)
     }
 

@@ -1,10 +1,8 @@
 //! Chooses a solver's damping and interval from the spectrum of its preconditioned matrix.
 
-use super::blocks::product;
-use super::lanczos::{self, Stop};
-use super::{Method, Solver, has_real_spectrum};
-use crate::backend::{Backend, BlockJob, Scalar};
-use crate::plan::block::{Domain, Sharing, Topology};
+use super::has_real_spectrum;
+use super::lanczos::{Spectrum, Stop, spectrum};
+use crate::backend::Backend;
 use crate::{Csr, Error, Result};
 
 /// Whatever the matrix, this many steps come within [`MARGIN`] of the highest eigenvalue, unless its
@@ -16,20 +14,25 @@ const SETTLED: f64 = 0.05;
 /// An eigenvalue of a semidefinite matrix may come out this far below zero.
 const ROUNDING: f64 = 1e-7;
 
-/// An interval of real eigenvalues.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-pub struct Spectrum {
-    /// Its lower end.
-    pub lowest: f64,
-    /// Its upper end.
-    pub highest: f64,
+/// An iteration. Both are preconditioned by the diagonal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// Weighted Jacobi.
+    #[default]
+    Jacobi,
+    /// Chebyshev iteration, for a symmetric definite matrix. It needs far fewer steps.
+    Chebyshev,
 }
 
-impl Spectrum {
-    /// The damping that makes Jacobi's method converge fastest.
-    pub fn optimal_damping(self) -> f64 {
-        2.0 / (self.lowest + self.highest)
-    }
+/// What the solver's settings fix of a [`Tuning`].
+pub(super) struct Request {
+    pub method: Method,
+    pub omega: Option<f64>,
+    /// Whether the preconditioner already holds a smoother's damping.
+    pub has_smoother: bool,
+    pub most_iterations: usize,
+    pub seed: u64,
 }
 
 /// What the iteration runs with.
@@ -41,31 +44,10 @@ pub(super) struct Tuning {
     pub spectrum: Option<Spectrum>,
 }
 
-/// Estimates the spectrum of P A for a diagonal P. A must be symmetric, and P of one sign.
-pub(super) fn spectrum(
-    backend: &dyn Backend,
-    matrix: &Csr,
-    preconditioner: &[f64],
-    seed: u64,
-    stop: Stop<impl Fn(Spectrum, Spectrum) -> bool>,
-) -> Result<Spectrum> {
-    let block =
-        &lanczos::block(|block, v| product(block.fixed("a", Domain::Edges, Sharing::Shared), v));
-    let topology = &Topology::new(matrix);
-    let job = BlockJob { block, topology, samples: 1, scalar: Scalar::F64 };
-    let roots: Vec<_> = preconditioner.iter().map(|value| value.abs().sqrt()).collect();
-    let sign = preconditioner[0].signum();
-    let symmetric =
-        matrix.entries().map(|(i, j, a)| sign * a * roots[i as usize] * roots[j as usize]);
-    let mut runner = backend.runner(job)?;
-    runner.write("a", &symmetric.collect::<Vec<_>>())?;
-    Ok(lanczos::extremes(&job, &mut *runner, seed, stop)?[0])
-}
-
 /// Refuses an iteration that is known to diverge.
 pub(super) fn tune(
     backend: &dyn Backend,
-    solver: &Solver<'_>,
+    request: Request,
     matrix: &Csr,
     diagonal: &[f64],
     preconditioner: &[f64],
@@ -75,18 +57,18 @@ pub(super) fn tune(
     let gershgorin = preconditioner.iter().enumerate().map(row_sum).fold(0.0, f64::max);
     let refuse = |cause: String| Err(Error::Invalid(cause));
     if !has_real_spectrum(matrix, diagonal) {
-        if solver.method == Method::Chebyshev {
+        if request.method == Method::Chebyshev {
             let needs = "Chebyshev iteration needs a symmetric matrix whose diagonal has one sign";
             return refuse(format!("{needs}; use --method jacobi"));
         }
         // A diagonally dominant matrix converges undamped.
         let damped =
             if gershgorin <= 2.0 + ROUNDING { 1.0 } else { (2.0 - 2.0 * MARGIN) / gershgorin };
-        return Ok(Tuning { omega: solver.omega.unwrap_or(damped), radius: 0.0, spectrum: None });
+        return Ok(Tuning { omega: request.omega.unwrap_or(damped), radius: 0.0, spectrum: None });
     }
 
     // A given damping needs no estimate where Gershgorin's discs show that it converges.
-    if let (Some(omega), None) = (solver.omega, solver.smoother)
+    if let (Some(omega), false) = (request.omega, request.has_smoother)
         && gershgorin * omega.max(1.0) <= 2.0 + ROUNDING
     {
         let discs = Spectrum { lowest: (2.0 - gershgorin).max(0.0), highest: gershgorin };
@@ -94,7 +76,7 @@ pub(super) fn tune(
     }
 
     // Jacobi's damping hardly depends on the lowest eigenvalue, but Chebyshev's rate does.
-    let steps = if solver.method == Method::Chebyshev { solver.most_iterations() } else { 0 };
+    let steps = if request.method == Method::Chebyshev { request.most_iterations } else { 0 };
     let stop = Stop {
         fewest_steps: LANCZOS_STEPS,
         most_steps: steps.max(LANCZOS_STEPS),
@@ -102,7 +84,7 @@ pub(super) fn tune(
             new.lowest <= 0.0 || new.lowest >= (1.0 - SETTLED) * old.lowest
         },
     };
-    let estimate = spectrum(backend, matrix, preconditioner, solver.seed, stop)?;
+    let estimate = spectrum(backend, matrix, preconditioner, request.seed, stop)?;
     if estimate.lowest.is_nan() || estimate.lowest < -ROUNDING * estimate.highest {
         return refuse(format!(
             "the iteration diverges with any damping: the matrix is indefinite (D⁻¹A has an \
@@ -111,7 +93,7 @@ pub(super) fn tune(
         ));
     }
     let highest = gershgorin.min(estimate.highest / (1.0 - MARGIN));
-    let lowest = match solver.method {
+    let lowest = match request.method {
         // The floor keeps the highest mode from decaying as slowly as the lowest.
         Method::Jacobi => estimate.lowest.max(MARGIN * highest),
         // The steps are too few to tell lower eigenvalues from zero.
@@ -120,7 +102,7 @@ pub(super) fn tune(
         }
     };
     let optimal = Spectrum { lowest, highest }.optimal_damping();
-    let omega = match solver.omega {
+    let omega = match request.omega {
         Some(omega) if omega * estimate.highest > 2.0 + ROUNDING => {
             return refuse(format!(
                 "the iteration diverges with ω = {omega}: this matrix needs ω below {:.4}; without \
@@ -129,7 +111,7 @@ pub(super) fn tune(
             ));
         }
         Some(omega) => omega,
-        None if solver.smoother.is_some() && solver.method == Method::Jacobi => optimal.min(1.0),
+        None if request.has_smoother && request.method == Method::Jacobi => optimal.min(1.0),
         None => optimal,
     };
     Ok(Tuning { omega, radius: (highest - lowest) / (highest + lowest), spectrum: Some(estimate) })

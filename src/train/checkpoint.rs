@@ -183,7 +183,7 @@ pub(super) fn checksum(data: &Dataset) -> u32 {
         add(cast_slice(matrix.values()));
     }
     add(cast_slice(&data.inputs));
-    add(cast_slice(&data.truth));
+    add(cast_slice(&data.target_values));
     add(cast_slice(data.targets.classes.as_deref().unwrap_or_default()));
     for part in data.split.parts() {
         add(cast_slice(&part.samples));

@@ -13,7 +13,7 @@ pub(super) fn unbeaten_targets(data: &Dataset, scores: &Scores) -> Vec<usize> {
     let part =
         data.split.parts().into_iter().rfind(|part| !part.is_empty()).unwrap_or(&data.split.train);
     let (guess, mut scorer) = (best_guess(data), Scorer::new(&data.targets));
-    rows(data, part).for_each(|truth| scorer.add(&guess, truth));
+    rows(data, part).for_each(|actual| scorer.add(&guess, actual));
     let is_unbeaten = |(model, constant): (&Score, &Score)| match constant.rmse {
         // Where a constant is exact, there is nothing to learn.
         Some(error) => error > 0.0 && model.rmse >= Some((1.0 - MARGIN) * error),
@@ -28,22 +28,22 @@ fn best_guess(data: &Dataset) -> Vec<f64> {
     let train = &data.split.train;
     if data.targets.classes.is_some() {
         let mut counts = BTreeMap::<i64, usize>::new();
-        rows(data, train).for_each(|truth| *counts.entry(truth[0] as i64).or_default() += 1);
+        rows(data, train).for_each(|actual| *counts.entry(actual[0] as i64).or_default() += 1);
         return Vec::from_iter(counts.into_iter().max_by_key(|it| it.1).map(|it| it.0 as f64));
     }
     // A running mean loses no digits to a large offset.
     let mut means = vec![0.0; data.targets.columns];
-    for (truth, count) in rows(data, train).zip(1u64..) {
+    for (actual, count) in rows(data, train).zip(1u64..) {
         means
             .iter_mut()
-            .zip(truth)
+            .zip(actual)
             .for_each(|(mean, value)| *mean += (value - *mean) / count as f64);
     }
     means
 }
 
 fn rows<'a>(data: &'a Dataset, part: &'a Part) -> impl Iterator<Item = &'a [f64]> {
-    part.positions(data.rows()).map(|position| data.truth_at(position))
+    part.positions(data.rows()).map(|position| data.targets_at(position))
 }
 
 fn by_target(score: &Score) -> &[Score] {

@@ -46,7 +46,7 @@ impl<'a> Evaluator<'a> {
                     let outputs = &outputs[row as usize * width..][..width];
                     loss += self.objective.loss(position, outputs);
                     model.decode(data.inputs_at(position), outputs, &mut predicted);
-                    scorer.add(&predicted, data.truth_at(position));
+                    scorer.add(&predicted, data.targets_at(position));
                 }
             }
         }

@@ -44,7 +44,7 @@ impl<'a> Features<'a> {
                 false => self.of_samples(positions, features),
             });
             for (&position, features) in wave.iter().zip(features.chunks(count)) {
-                visit(features, self.data.truth_at(position));
+                visit(features, self.data.targets_at(position));
             }
         }
     }

@@ -220,6 +220,15 @@ impl RunFolder {
         self.has_run_to_resume().then(|| Checkpoint::load(&self.path)).transpose()
     }
 
+    /// Refuses to resume a run that had a validation set, for data that have none.
+    pub(crate) fn ensure_no_validation_set(&self) -> Result<()> {
+        if self.checkpoint()?.is_some_and(|earlier| earlier.position.best_epoch.is_some()) {
+            let cause = format!("it was started with data from files; {}", super::REPEAT_DATA);
+            return Err(Error::Content { path: self.path.clone(), cause });
+        }
+        Ok(())
+    }
+
     /// The checkpoint goes first, because it alone can restore the rest.
     pub(super) fn save(&self, checkpoint: &Checkpoint, model: &TrainedModel) -> Result<()> {
         // Plots are drawn when a run ends, so any that are here show another state.

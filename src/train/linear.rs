@@ -23,11 +23,11 @@ pub fn linear_baseline(data: &Dataset) -> Result<Option<Scores>> {
     }
     let classes = data.targets.classes.as_deref();
     let (mut sums, mut outputs) = (LeastSquares::new(features.count(), width), vec![0.0; width]);
-    features.for_each(&data.split.train, |features, truth| match classes {
-        None => sums.add(features, truth),
+    features.for_each(&data.split.train, |features, actual| match classes {
+        None => sums.add(features, actual),
         Some(classes) => {
             let indicators = outputs.iter_mut().zip(classes);
-            indicators.for_each(|(is, &label)| *is = f64::from(label as f64 == truth[0]));
+            indicators.for_each(|(is, &label)| *is = f64::from(label as f64 == actual[0]));
             sums.add(features, &outputs);
         }
     });
@@ -35,11 +35,11 @@ pub fn linear_baseline(data: &Dataset) -> Result<Option<Scores>> {
 
     Ok(Some(Scores::of_parts(data.split.parts().map(|part| {
         let mut scorer = Scorer::new(&data.targets);
-        features.for_each(part, |features, truth| {
+        features.for_each(part, |features, actual| {
             fit.apply(features, &mut outputs);
             match classes {
-                None => scorer.add(&outputs, truth),
-                Some(classes) => scorer.add(&[likeliest(classes, outputs.iter().copied())], truth),
+                None => scorer.add(&outputs, actual),
+                Some(classes) => scorer.add(&[likeliest(classes, outputs.iter().copied())], actual),
             }
         });
         scorer

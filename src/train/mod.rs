@@ -27,7 +27,6 @@ mod checkpoint;
 mod constant;
 mod defaults;
 mod evaluate;
-mod experiment;
 mod features;
 mod folder;
 mod least_squares;
@@ -43,10 +42,10 @@ use std::ops::ControlFlow;
 
 pub use checkpoint::Epoch;
 pub use defaults::{models_to_compare, written_layers};
-pub use experiment::IsingExperiment;
 pub use folder::{Earlier, RunFolder, RunKind, WALK_FILE};
 pub use linear::linear_baseline;
 pub use outcome::{Outcome, Timing, comparison_plot};
+pub(crate) use score::Scorer;
 pub use score::{Score, Scores};
 pub use settings::{Decay, Method, Recipe, Settings};
 
@@ -54,11 +53,11 @@ use self::checkpoint::{Checkpoint, Position};
 use self::objective::Objective;
 use self::session::Session;
 use crate::backend::{Backend, State};
-use crate::data::{Dataset, Origin};
+use crate::data::{Dataset, Encoding, Origin, Targets};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
 use crate::trained::{Domain, TrainedModel, version_1};
-use crate::{Error, Plan, Result};
+use crate::{Error, Graph, Plan, Result};
 
 const REPEAT_DATA: &str = "to resume, repeat its --graph, its --x and --y or --data, and any --test-fraction or \
      --validation-fraction";
@@ -190,6 +189,19 @@ fn prepare(
     model.target_names.clone_from(&data.target_names);
     ensure_fits(backend, &model.plan, &usual.model)?;
     Ok((settings.or(usual, data.split.train.samples.len()), model))
+}
+
+/// Checks that a model suits samples and targets of these kinds, before any such sample exists.
+pub(crate) fn check_model(
+    backend: &dyn Backend,
+    graph: &Graph,
+    model: &str,
+    encoding: Encoding,
+    targets: Targets,
+) -> Result<()> {
+    let layers = defaults::written_or_fitted(model, &targets)?;
+    let untrained = TrainedModel::untrained(layers, graph.clone(), 1.0, encoding, targets)?;
+    ensure_fits(backend, &untrained.plan, model)
 }
 
 /// Refuses a model before its first weight is drawn. The back end makes the exact check later.

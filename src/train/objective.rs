@@ -76,7 +76,7 @@ fn fit_units(data: &Dataset) -> Result<Units> {
         for position in train.positions(data.rows()) {
             composition.clear();
             composition.extend(shares(data.inputs_at(position), species.len()));
-            sums.add(&composition, data.truth_at(position));
+            sums.add(&composition, data.targets_at(position));
         }
         let fit = sums.solve()?;
         (units.mean, units.composition) = (fit.intercepts, fit.coefficients);
@@ -123,7 +123,10 @@ fn for_each_residual(
     let mut values = vec![0.0; units.mean.len()];
     for position in part.positions(data.rows()) {
         units.offsets(data.inputs_at(position), &mut values);
-        values.iter_mut().zip(data.truth_at(position)).for_each(|(it, truth)| *it = truth - *it);
+        values
+            .iter_mut()
+            .zip(data.targets_at(position))
+            .for_each(|(it, actual)| *it = actual - *it);
         visit(position, &values);
     }
 }

@@ -38,7 +38,7 @@ pub struct Scores {
     pub validation: Option<Score>,
     /// On the test set.
     pub test: Option<Score>,
-    /// In the Ising experiment, on the test samples that never occur in training.
+    /// On the test samples that never occur in training, if those were scored apart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_unseen: Option<Score>,
 }
@@ -70,7 +70,7 @@ impl Scores {
 }
 
 /// Adds up a [`Score`] a row at a time.
-pub(super) struct Scorer {
+pub(crate) struct Scorer {
     are_labels: bool,
     count: usize,
     correct: usize,
@@ -93,19 +93,19 @@ impl Scorer {
         }
     }
 
-    pub fn add(&mut self, predicted: &[f64], truth: &[f64]) {
+    pub fn add(&mut self, predicted: &[f64], actual: &[f64]) {
         // Multiples of the golden ratio spread evenly, and keep step with no period in the rows.
         let lot = (self.count as u32).wrapping_mul(0x9e37_79b9);
         self.count += 1;
-        self.correct += usize::from(predicted[0] == truth[0]);
-        for ([absolute, squared], (predicted, truth)) in
-            self.errors.iter_mut().zip(predicted.iter().zip(truth))
+        self.correct += usize::from(predicted[0] == actual[0]);
+        for ([absolute, squared], (predicted, actual)) in
+            self.errors.iter_mut().zip(predicted.iter().zip(actual))
         {
-            *absolute += (predicted - truth).abs();
-            *squared += (predicted - truth).powi(2);
+            *absolute += (predicted - actual).abs();
+            *squared += (predicted - actual).powi(2);
         }
         if lot <= self.highest_lot && !self.are_labels {
-            self.examples.push((lot, (truth[0], predicted[0])));
+            self.examples.push((lot, (actual[0], predicted[0])));
             if self.examples.len() > PLOTTED {
                 self.highest_lot /= 2;
                 self.examples.retain(|&(lot, _)| lot <= self.highest_lot);

@@ -1,5 +1,5 @@
-use monograph::ising::thermo::{Results, Settings, Sites, System, Walk};
 use monograph::ising::{Hamiltonian, Sign};
+use monograph::monte_carlo::{Results, Settings, Sites, System, Walk};
 use monograph::{Csr, Graph, Result};
 
 const TEMPERATURES: [f64; 4] = [1.0, 1.5, 2.5, 4.0];

@@ -6,7 +6,7 @@ use super::sweep::{Batch, Sweep};
 use super::{Modes, Smoother};
 use crate::backend::{Backend, BlockJob, Scalar};
 use crate::linalg::lanczos::{self, Stop};
-use crate::linalg::{Spectrum, diagonal, has_real_spectrum, tuning};
+use crate::linalg::{Spectrum, diagonal, has_real_spectrum};
 use crate::plan::block::Sharing;
 use crate::{Csr, Result};
 
@@ -143,6 +143,6 @@ fn optimal_damping(backend: &dyn Backend, matrix: &Csr, diagonal: &[f64]) -> Res
     };
     let stop = Stop { fewest_steps: FEWEST_STEPS, most_steps: MOST_STEPS, is_settled };
     let inverse: Vec<_> = diagonal.iter().map(|value| value.recip()).collect();
-    let spectrum = tuning::spectrum(backend, matrix, &inverse, 0, stop)?;
+    let spectrum = lanczos::spectrum(backend, matrix, &inverse, 0, stop)?;
     Ok((spectrum.lowest > 0.0).then(|| spectrum.optimal_damping()))
 }

@@ -32,7 +32,7 @@ pub struct Training {
 }
 
 /// What one step learns from.
-struct Lesson {
+struct Minibatch {
     /// The steps before it.
     taken: usize,
     batch: Batch,
@@ -70,20 +70,23 @@ impl Training {
             let chosen = next_batch(matrices, &mut waiting, &mut rng);
             let batch = Batch::new(&Vec::from_iter(chosen.iter().map(|&index| &matrices[index])))?;
             let inputs = chosen.iter().flat_map(|&index| &features[index]).copied().collect();
-            Ok::<_, Error>(Lesson { taken, batch, inputs, seed: rng.next_u64() })
+            Ok::<_, Error>(Minibatch { taken, batch, inputs, seed: rng.next_u64() })
         };
-        let mut lessons = (0..self.steps).map(draw).peekable();
+        let mut minibatches = (0..self.steps).map(draw).peekable();
         let block = gradient_block(self.modes, self.power_iterations());
 
-        while let Some(first) = lessons.next() {
+        while let Some(first) = minibatches.next() {
             // A runner is costly to make, and serves for as long as the pattern stays the same.
             let first = first?;
             let topology = first.batch.topology.clone();
             let mut gradient = Gradient::new(backend, &block, &topology)?;
-            let fits =
-                |next: &Result<Lesson>| next.as_ref().is_ok_and(|it| it.batch.topology == topology);
-            for lesson in iter::once(Ok(first)).chain(iter::from_fn(|| lessons.next_if(fits))) {
-                let Lesson { taken, batch, inputs, seed } = lesson?;
+            let fits = |next: &Result<Minibatch>| {
+                next.as_ref().is_ok_and(|it| it.batch.topology == topology)
+            };
+            for minibatch in
+                iter::once(Ok(first)).chain(iter::from_fn(|| minibatches.next_if(fits)))
+            {
+                let Minibatch { taken, batch, inputs, seed } = minibatch?;
                 let rows = inputs.len() / plan.input().elements();
                 let mut outputs = vec![0.0; rows];
                 predictor.predict(&inputs, &mut outputs)?;

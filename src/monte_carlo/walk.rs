@@ -4,8 +4,7 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::run::NO_WINDOW;
-use super::{Magnetisation, Run, Survey, System};
-use crate::ising::{Random, streams};
+use super::{Magnetisation, Random, Run, Survey, System, streams};
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
@@ -19,13 +18,13 @@ const ALLOY_COLDEST: f64 = 0.25;
 pub struct Settings {
     /// The independent runs, whose scatter gives the error bars.
     pub runs: usize,
-    /// The walkers that share a run's weights, in a system that is priced in batches.
+    /// The walkers that share a run's weights, in a system that is evaluated in batches.
     pub walkers: usize,
     /// The moves that each run tries; by default a number that grows with the system.
     pub steps: Option<u64>,
     /// The lowest and highest total energy to visit.
     pub window: Option<[f64; 2]>,
-    /// The lowest kT that is wanted. A system that is priced in batches then spends few steps on
+    /// The lowest kT that is wanted. A system that is evaluated in batches then spends few steps on
     /// the energies below that temperature's. An alloy has a default, since it freezes when cold.
     pub coldest: Option<f64>,
     /// The seed of all random choices.

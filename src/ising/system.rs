@@ -1,13 +1,12 @@
-//! An Ising Hamiltonian as the system: one walker a run, and a thread for each run.
+//! An Ising Hamiltonian as a Monte Carlo system: one walker a run, and a thread for each run.
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::{Landscape, Magnetisation, Run, Survey, System, Walker};
+use super::Hamiltonian;
+use super::spins::Spins;
 use crate::Result;
-use crate::ising::spins::Spins;
-use crate::ising::wang_landau::Levels;
-use crate::ising::{Hamiltonian, Random};
+use crate::monte_carlo::{Landscape, Levels, Magnetisation, Random, Run, Survey, System, Walker};
 
 /// The default steps of a run, over the nodes to the power 1.5. That power keeps the heat
 /// capacity's error about the same at each size.
@@ -37,10 +36,10 @@ impl Landscape for &Hamiltonian {
         Ok(Survey {
             nodes,
             ln_states: nodes as f64 * std::f64::consts::LN_2,
-            mean_energy: self.constant,
+            mean_energy: self.pairs.constant,
             typical_change,
             levels: Levels::spanning(
-                [self.constant - bound, self.constant + bound],
+                [self.pairs.constant - bound, self.pairs.constant + bound],
                 fingerprint[0],
                 width,
                 spacing.is_some(),
@@ -71,12 +70,12 @@ impl Landscape for &Hamiltonian {
             for _ in 0..steps.div_ceil(STEPS_PER_RECORD as u64) {
                 if run.walks_freely() {
                     let mut accepts = run.weights.fixed_rule(spins.energy);
-                    spins.walk(self, STEPS_PER_RECORD, &mut random, |_, to, allowance| {
-                        accepts(to, allowance)
+                    spins.walk(self, STEPS_PER_RECORD, &mut random, |_, to, threshold| {
+                        accepts(to, threshold)
                     });
                 } else {
-                    spins.walk(self, STEPS_PER_RECORD, &mut random, |from, to, allowance| {
-                        run.step(from, to, allowance)
+                    spins.walk(self, STEPS_PER_RECORD, &mut random, |from, to, threshold| {
+                        run.step(from, to, threshold)
                     });
                 }
                 run.record(spins.energy, spins.magnetisation);

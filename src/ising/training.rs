@@ -2,14 +2,12 @@
 
 use std::time::Instant;
 
-use super::score::Scorer;
-use super::{Outcome, RunFolder, Settings, defaults, ensure_fits};
+use super::{Experiment, Samples};
 use crate::backend::Backend;
-use crate::data::{DataOptions, Dataset, Encoding, Origin, Part, Scaling, Split, Targets};
-use crate::ising::{Experiment, Samples};
+use crate::data::{Dataset, Encoding, Scaling, Targets};
 use crate::memory::ensure_available;
-use crate::trained::TrainedModel;
-use crate::{Error, Graph, Result};
+use crate::train::{self, Outcome, RunFolder, Scorer, Settings};
+use crate::{Graph, Result};
 
 const EPOCHS: usize = 30;
 const BATCH_SIZE: usize = 6300;
@@ -42,40 +40,19 @@ impl IsingExperiment {
         let mut inputs = vec![0.0; length];
         train.expand(0..train.len(), &mut inputs);
 
-        let all = Part { samples: (0..train.len() as u32).collect(), rows: vec![0] };
-        let split = Split { train: all, ..Split::default() };
-        let truth = train.energies().to_vec();
-        let data = Dataset {
-            graph,
-            encoding: Encoding::Spins,
-            targets: ENERGY,
-            split,
-            inputs,
-            truth,
-            column_names: Vec::new(),
-            target_names: Vec::new(),
-            unused: Vec::new(),
-            has_guessed_classes: false,
-            origin: Origin::of(&DataOptions::default()),
-        };
+        let data =
+            Dataset::encoded(graph, Encoding::Spins, ENERGY, inputs, train.energies().to_vec());
         Ok(Self { data, is_unseen: test.absent_from(&train), test })
     }
 
     /// Checks that a model can learn the energy on a graph, before any sample is drawn.
     pub fn check(backend: &dyn Backend, graph: &Graph, model: &str) -> Result<()> {
-        let layers = defaults::written_or_fitted(model, &ENERGY)?;
-        let untrained =
-            TrainedModel::untrained(layers, graph.clone(), 1.0, Encoding::Spins, ENERGY)?;
-        ensure_fits(backend, &untrained.plan, model)
+        train::check_model(backend, graph, model, Encoding::Spins, ENERGY)
     }
 
     /// Refuses to resume a run that had a validation set, which the experiment never has.
     pub fn check_folder(folder: &RunFolder) -> Result<()> {
-        if folder.checkpoint()?.is_some_and(|earlier| earlier.position.best_epoch.is_some()) {
-            let cause = format!("it was started with data from files; {}", super::REPEAT_DATA);
-            return Err(Error::Content { path: folder.path().to_owned(), cause });
-        }
-        Ok(())
+        folder.ensure_no_validation_set()
     }
 
     /// The training samples. They have no validation or test part.
@@ -108,10 +85,10 @@ impl IsingExperiment {
             spins.resize(samples.len() * self.test.nodes(), 0.0);
             self.test.expand(samples.clone(), &mut spins);
             for (sample, predicted) in samples.clone().zip(predictor.predict(&spins)?.chunks(1)) {
-                let truth = &self.test.energies()[sample..=sample];
-                all.add(predicted, truth);
+                let actual = &self.test.energies()[sample..=sample];
+                all.add(predicted, actual);
                 if self.is_unseen[sample] {
-                    unseen.add(predicted, truth);
+                    unseen.add(predicted, actual);
                 }
             }
             observe(samples.end, total);

@@ -1,11 +1,11 @@
-//! Any function of a batch as the system: all walkers propose a move, and one call prices them all.
+//! Any function of a batch as the system: all walkers propose a move, and one call gives all their energies.
 
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::{Landscape, Magnetisation, Run, Survey, System, Walker};
-use crate::ising::Random;
-use crate::ising::wang_landau::{Levels, allowance};
+use super::{
+    Landscape, Levels, Magnetisation, Random, Run, Survey, System, Walker, exponential_variate,
+};
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
@@ -119,7 +119,7 @@ fn apply<T: Copy + std::ops::Neg<Output = T>>(sites: &mut [T], [one, other]: Mov
 }
 
 impl<F: FnMut(&[f32], &mut [f64]) -> Result<()>> Batch<F> {
-    fn price(&mut self, configurations: &[Vec<i8>]) -> Result<Vec<f64>> {
+    fn energies_of(&mut self, configurations: &[Vec<i8>]) -> Result<Vec<f64>> {
         let values: Vec<_> =
             configurations.iter().flat_map(|states| self.sites.values(states)).collect();
         let mut energies = vec![0.0; configurations.len()];
@@ -133,12 +133,13 @@ impl<F: FnMut(&[f32], &mut [f64]) -> Result<()>> Landscape for Batch<F> {
         let (nodes, random) = (self.sites.nodes(), &mut Random::seed_from_u64(0));
         ensure_available("the walkers", 5 * PROBES * nodes)?;
         let mut probes: Vec<_> = (0..PROBES).map(|_| self.sites.random(random)).collect();
-        let before = self.price(&probes)?;
+        let before = self.energies_of(&probes)?;
         for states in &mut probes {
             let step = self.sites.propose(states, random);
             apply(states, step);
         }
-        let squares = self.price(&probes)?.into_iter().zip(&before).map(|(a, b)| (a - b).powi(2));
+        let squares =
+            self.energies_of(&probes)?.into_iter().zip(&before).map(|(a, b)| (a - b).powi(2));
         let typical_change = (squares.sum::<f64>() / PROBES as f64).sqrt();
         let mean_energy = before.iter().sum::<f64>() / PROBES as f64;
         // A nearest-neighbour ferromagnet needs a quarter of this.
@@ -165,7 +166,7 @@ impl<F: FnMut(&[f32], &mut [f64]) -> Result<()>> Landscape for Batch<F> {
 
     fn start(&mut self, walkers: usize, random: &mut Random) -> Result<Vec<Walker>> {
         let states: Vec<_> = (0..walkers).map(|_| self.sites.random(random)).collect();
-        let energies = self.price(&states)?;
+        let energies = self.energies_of(&states)?;
         Ok(states
             .into_iter()
             .zip(energies)
@@ -190,7 +191,11 @@ impl<F: FnMut(&[f32], &mut [f64]) -> Result<()>> Landscape for Batch<F> {
                 walkers.iter_mut().zip(values.chunks_mut(nodes)).enumerate()
             {
                 let (run, random) = (&mut runs[index / per_run], &mut randoms[index / per_run]);
-                if run.step(walker.energy, energies[index], allowance(random.next_u32()).into()) {
+                if run.step(
+                    walker.energy,
+                    energies[index],
+                    exponential_variate(random.next_u32()).into(),
+                ) {
                     apply(&mut walker.states, moves[index]);
                     walker.energy = energies[index];
                 } else {

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ising::wang_landau::WangLandau;
+use super::wang_landau::WangLandau;
 
 /// The weights are fixed within each of this many rounds.
 const ROUNDS: u64 = 64;

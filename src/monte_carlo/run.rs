@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::refinement::Refinement;
+use super::wang_landau::{Levels, WangLandau};
 use super::{Magnetisation, Survey};
-use crate::ising::wang_landau::{Levels, WangLandau};
 
 /// The tally divides a band into this many bins, so that its width does not show in the results.
 /// An odd number makes the edges meet.
@@ -19,7 +19,7 @@ pub(super) const NO_WINDOW: [f64; 2] = [f64::MIN, f64::MAX];
 
 /// A configuration and its energy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Walker {
+pub(crate) struct Walker {
     /// The spin of each site, or the number of its species.
     pub states: Vec<i8>,
     pub energy: f64,
@@ -27,7 +27,7 @@ pub(super) struct Walker {
 
 /// Sums over the visits to a narrow range of energy. A visit counts with its g over the bin's.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Bin {
+pub(crate) struct Bin {
     pub visits: f64,
     /// Measured from the bin's centre.
     pub energy: f64,
@@ -36,7 +36,7 @@ pub(super) struct Bin {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Run {
+pub(crate) struct Run {
     pub weights: WangLandau,
     pub walkers: Vec<Walker>,
     pub bins: Levels,
@@ -112,23 +112,23 @@ impl Run {
 
     /// Whether a walker moves between two energies.
     #[inline(always)]
-    pub fn step(&mut self, from: f64, to: f64, allowance: f64) -> bool {
+    pub fn step(&mut self, from: f64, to: f64, threshold: f64) -> bool {
         let [low, high] = self.window;
         if (from < low) | (from > high) | (to < low) | (to > high) {
-            return self.step_outside(from, to, allowance);
+            return self.step_outside(from, to, threshold);
         }
         if to < self.lowest {
             self.lowest = to;
         }
-        self.weights.step(from, to, allowance)
+        self.weights.step(from, to, threshold)
     }
 
     #[cold]
-    fn step_outside(&mut self, from: f64, to: f64, allowance: f64) -> bool {
+    fn step_outside(&mut self, from: f64, to: f64, threshold: f64) -> bool {
         if self.distance(from) == 0.0 {
             self.stopped[usize::from(to > from)] = true;
             // The walker stays, which counts as a visit.
-            self.weights.step(from, from, allowance);
+            self.weights.step(from, from, threshold);
             return false;
         }
         if self.distance(to) < self.distance(self.approach.closest) {
@@ -137,7 +137,7 @@ impl Run {
         self.approach.steps_left = self.approach.steps_left.saturating_sub(1);
         let temperature =
             self.approach.temperature_per_step * (self.approach.steps_left + 1) as f64;
-        self.distance(to) - self.distance(from) <= temperature * allowance
+        self.distance(to) - self.distance(from) <= temperature * threshold
     }
 
     /// Refines the weights with a walker's state or, once they are fixed, tallies it.

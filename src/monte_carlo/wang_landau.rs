@@ -16,7 +16,7 @@ const STEEPEST: f64 = 6.0;
 
 /// Energy levels of equal width. The first and the last take in all that lies beyond them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Levels {
+pub(crate) struct Levels {
     /// The centre of the first level.
     pub lowest: f64,
     pub width: f64,
@@ -67,25 +67,9 @@ impl Levels {
     }
 }
 
-/// −ln u for a uniform u, given 32 random bits. Accepting a move whose cost is at most this is
-/// Metropolis's rule, min(1, exp(−cost)).
-///
-/// The logarithm is written out so that a loop over it is vectorised: u = 2ᵉ m with m near 1, and
-/// ln m = 2 artanh z with z = (m − 1) / (m + 1).
-#[inline(always)]
-pub(super) fn allowance(chance: u32) -> f32 {
-    const LOWEST_MANTISSA: u32 = std::f32::consts::FRAC_1_SQRT_2.to_bits();
-    let bits = ((chance >> 1) as i32 as f32 + 0.5).to_bits().wrapping_sub(LOWEST_MANTISSA);
-    let (exponent, mantissa) =
-        ((bits as i32 >> 23) - 31, f32::from_bits((bits & 0x7f_ffff) + LOWEST_MANTISSA));
-    let z = (mantissa - 1.0) / (mantissa + 1.0);
-    let series = 2.0 + z * z * (2.0 / 3.0 + z * z * (2.0 / 5.0 + z * z * (2.0 / 7.0)));
-    -(exponent as f32 * std::f32::consts::LN_2 + z * series)
-}
-
 /// An estimate of ln g, up to a constant, that is being learned or has been.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct WangLandau {
+pub(crate) struct WangLandau {
     pub levels: Levels,
     ln_g: Vec<f64>,
     /// The stage in which each level was last visited, and 0 for one that never was.
@@ -149,9 +133,9 @@ impl WangLandau {
     pub fn fixed_rule(&self, energy: f64) -> impl FnMut(f64, f64) -> bool {
         let mut here = self.ln_g(energy);
         #[inline(always)]
-        move |to, allowance| {
+        move |to, threshold| {
             let there = self.ln_g(to);
-            let accepted = there <= here + allowance;
+            let accepted = there <= here + threshold;
             if accepted {
                 here = there;
             }
@@ -159,18 +143,18 @@ impl WangLandau {
         }
     }
 
-    /// Whether a walker moves between two energies. While the learning lasts, it learns from where
-    /// the walker then is.
+    /// Whether a walker moves between two energies, which it does if ln g rises by no more than a
+    /// random `threshold`. While the learning lasts, it learns from where the walker then is.
     #[inline(always)]
-    pub fn step(&mut self, from: f64, to: f64, allowance: f64) -> bool {
+    pub fn step(&mut self, from: f64, to: f64, threshold: f64) -> bool {
         if !self.is_learning() {
-            return self.ln_g(to) <= self.ln_g(from) + allowance;
+            return self.ln_g(to) <= self.ln_g(from) + threshold;
         }
         let [here, there] = [from, to].map(|energy| self.levels.of(energy));
         if !self.is_known(there) {
             self.ln_g[there] = self.first_guess(here, there);
         }
-        let accepted = self.ln_g(to) <= self.ln_g(from) + allowance;
+        let accepted = self.ln_g(to) <= self.ln_g(from) + threshold;
         let level = if accepted { there } else { here };
         self.ln_g[level] += self.ln_f;
         self.last_visit[level] = self.stage;
@@ -244,20 +228,6 @@ impl WangLandau {
                 neighbour = *ln_g;
             }
             *ln_g = neighbour;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_allowance_is_minus_the_logarithm() {
-        for chance in (0..=u32::MAX).step_by(99_991).chain(0..99).chain([u32::MAX]) {
-            let exact = -((f64::from(chance >> 1) + 0.5) / 2f64.powi(31)).ln();
-            let found = f64::from(allowance(chance));
-            assert!(found >= 0.0 && (found - exact).abs() < 2e-7 * (1.0 + exact), "{chance}");
         }
     }
 }
