@@ -10,11 +10,12 @@
 //! | Find the thermodynamics of a Hamiltonian or a trained model | [`monte_carlo`] |
 //! | Solve linear systems | [`linalg`] |
 //! | Choose a solver's parameter | [`advise`] |
+//! | Act on a failure | [`error`] |
 
 pub mod advise;
 pub mod backend;
 pub mod data;
-mod error;
+pub mod error;
 pub mod io;
 pub mod ising;
 pub mod linalg;
@@ -22,7 +23,7 @@ pub mod memory;
 pub mod monte_carlo;
 mod pair_energy;
 pub mod plot;
-mod store;
+pub mod store;
 pub mod text;
 pub mod train;
 pub mod trained;

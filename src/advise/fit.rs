@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::forest::{Example, Forest};
 use super::runs::{Problem, Run};
 use super::{Advisor, Feature, Log, Outcome, Votes};
+use crate::error::Setting;
 use crate::{Error, Result};
 
 const FOLDS: usize = 5;
@@ -44,9 +45,11 @@ impl Advisor {
     /// Fits an advisor. The same log and settings give the same one, on any number of threads.
     pub fn fit(log: &Log, settings: Settings) -> Result<(Self, Summary)> {
         let Settings { safe, good_within, seed } = settings;
-        if !safe.is_finite() || !(0.0..f64::INFINITY).contains(&good_within) {
-            let cause = "--safe must be finite, and --good-within a percentage of 0 or more";
-            return Err(Error::Invalid(cause.to_owned()));
+        if !safe.is_finite() {
+            return Err(Error::setting(Setting::Safe, "must be finite"));
+        }
+        if !(0.0..f64::INFINITY).contains(&good_within) {
+            return Err(Error::setting(Setting::GoodWithin, "must be a percentage of 0 or more"));
         }
         let problems: Vec<_> = log.problems.iter().map(|own| own.examples(good_within)).collect();
         let examples: Vec<_> = problems.iter().flatten().collect();

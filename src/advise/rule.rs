@@ -12,7 +12,7 @@ pub struct Candidate {
 }
 
 /// How to choose among the values that are predicted good.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rule {
     /// Scan upwards, and switch when the probability of failure falls by more than 0.2, or does not
     /// rise while that of good rises.

@@ -3,21 +3,19 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::error::{Setting, Value};
 use crate::io::{Records, find_name};
 use crate::{Error, Result};
 
 /// The columns of a log that are not features. Two more are known by their names: `failed`, and
 /// `problem`, which tells problems apart.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug)]
 pub struct Columns {
     /// The column with the parameter's value.
-    #[arg(long, value_name = "COLUMN")]
     pub parameter: String,
     /// The column with the cost, where less is better.
-    #[arg(long, value_name = "COLUMN")]
     pub cost: String,
     /// Columns to leave out, such as other results of a run.
-    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
     pub ignore: Vec<String>,
 }
 
@@ -63,7 +61,7 @@ impl Log {
         let (parameter, cost) =
             (records.column(&columns.parameter)?, records.column(&columns.cost)?);
         if parameter == cost {
-            return Err(Error::Invalid("--parameter and --cost name the same column".to_owned()));
+            return Err(Error::setting(Setting::Cost, "and the parameter name the same column"));
         }
         let failed = find_name(&records.names, "failed");
         let mut taken: Vec<_> = [parameter, cost].into_iter().chain(failed).collect();
@@ -85,7 +83,7 @@ impl Log {
         }
         let name = |&column: &usize| records.names[column].clone();
         let names: Vec<_> = features.iter().chain(&labels).map(name).collect();
-        check_grouping(&groups, &names).map_err(|cause| records.fault(cause))?;
+        check_grouping(&groups, &names).map_err(|error| error.in_file(path))?;
         let is_label = |own: &usize| !taken.contains(own) && !features.contains(own);
         let all_labels = (0..records.names.len()).filter(is_label).map(|own| name(&own));
         Ok(Self {
@@ -166,7 +164,10 @@ fn cost_of(
 
 /// A result of the run that is taken for a feature would split each problem into parts, and a poor
 /// run would be the best of its part.
-fn check_grouping(groups: &Groups, names: &[String]) -> std::result::Result<(), String> {
+fn check_grouping(groups: &Groups, names: &[String]) -> Result<()> {
+    let refuse = |cause, value, purpose| {
+        Err(Error::Ambiguous { cause, choices: vec![Setting::Ignore.choice(value, purpose)] })
+    };
     let values = |runs: &[Run]| runs.iter().map(|run| run.value.to_bits()).collect::<HashSet<_>>();
     let tried: Vec<_> = groups.values().map(|runs| values(runs)).collect();
     let pairs = tried.iter().flatten().count();
@@ -180,20 +181,22 @@ fn check_grouping(groups: &Groups, names: &[String]) -> std::result::Result<(), 
         let is_sweep = joined.values().map(HashSet::len).sum::<usize>() == pairs
             && 2 * pairs > joined.len() * candidates;
         if is_sweep && joined.len() < groups.len() && names.len() > 1 {
-            return Err(format!(
-                "column `{name}` changes between the runs on one problem, so it is no feature; \
-                 leave it out with --ignore, or if it marks failures, make it a column `failed`"
-            ));
+            let cause = format!(
+                "column `{name}` changes between the runs on one problem, so it is no feature (if it \
+                 marks failures, make it a column `failed`)"
+            );
+            return refuse(cause, name.as_str().into(), "to leave it out");
         }
     }
     let alone = tried.iter().filter(|values| values.len() == 1).count();
     if 2 * alone > groups.len() {
-        return Err(format!(
+        let cause = format!(
             "{alone} of {} problems have runs with one value only, so nothing can be compared. Runs \
-             on one problem must agree in {}; leave out results of a run with --ignore",
+             on one problem must agree in {}",
             groups.len(),
             names.join(", ")
-        ));
+        );
+        return refuse(cause, Value::Any, "to leave out the results of a run");
     }
     Ok(())
 }

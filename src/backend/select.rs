@@ -7,7 +7,7 @@ use super::{Backend, cuda};
 use crate::Result;
 
 /// Which device to compute on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
     /// The GPU if this build can use one, and otherwise the CPU.
     #[default]
@@ -75,7 +75,9 @@ fn open_gpu(options: cuda::Options) -> Result<(Box<dyn Backend>, Option<String>)
 
 #[cfg(not(feature = "cuda"))]
 fn open_gpu(_: cuda::Options) -> Result<(Box<dyn Backend>, Option<String>)> {
-    Err(crate::Error::Device("this build has no CUDA; build with --features cuda".to_owned()))
+    Err(crate::Error::Device(
+        "this build has no CUDA; it needs the cargo feature `cuda`".to_owned(),
+    ))
 }
 
 /// Needs no CUDA. A container or WSL shows only the driver's files, and a machine without a driver

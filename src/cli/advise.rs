@@ -14,6 +14,7 @@ use super::Report;
 use super::compute::Compute;
 use super::help::examples;
 use super::table::table;
+use super::words::{default_word, one_of};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,8 +43,15 @@ pub struct FitArgs {
     /// A row for each run. Its other columns are features, but for an optional `failed`.
     #[arg(long, value_name = "F")]
     runs: PathBuf,
-    #[command(flatten)]
-    columns: Columns,
+    /// The column with the parameter's value.
+    #[arg(long, value_name = "COLUMN")]
+    parameter: String,
+    /// The column with the cost, where less is better.
+    #[arg(long, value_name = "COLUMN")]
+    cost: String,
+    /// Columns to leave out, such as other results of a run.
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    ignore: Vec<String>,
     /// The value to fall back on.
     #[arg(long, value_name = "V", allow_hyphen_values = true)]
     safe: f64,
@@ -70,7 +78,7 @@ pub struct ChooseArgs {
     #[arg(long, group = "problem", value_name = "F")]
     mesh: Option<PathBuf>,
     /// How to choose among the values predicted good.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Rule>(), default_value = default_word::<Rule>())]
     rule: Rule,
     #[command(flatten)]
     compute: Compute,
@@ -95,7 +103,8 @@ pub fn run(command: Command) -> Result<Report> {
 fn fit(args: FitArgs) -> Result<Report> {
     args.compute.use_cpu()?;
     ensure_distinct(&args.out, &[&args.runs])?;
-    let log = Log::read(&args.runs, &args.columns)?;
+    let FitArgs { parameter, cost, ignore, .. } = args;
+    let log = Log::read(&args.runs, &Columns { parameter, cost, ignore })?;
     if !log.labels.is_empty() {
         note!("Read as labels, not as features: {}", log.labels.join(", "));
     }

@@ -1,8 +1,9 @@
 //! `monograph compare`.
 
 use monograph::Result;
+use monograph::store::RunKind;
 use monograph::text::significant;
-use monograph::train::{self, Outcome, RunKind, Scores};
+use monograph::train::{self, Outcome, Scores};
 use serde_json::json;
 
 use super::Report;

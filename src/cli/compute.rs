@@ -5,11 +5,13 @@ use monograph::backend::cuda::{Options, Precision};
 use monograph::backend::{self, Backend, Device, Selection};
 use monograph::{Error, Result};
 
+use super::words::{default_word, one_of};
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
 pub struct Compute {
     /// Where to compute.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Device>(), default_value = default_word::<Device>())]
     pub device: Device,
     /// The arithmetic of products on a GPU. tf32 and float16 are faster, and keep about three digits.
     #[arg(long, value_parser = precision_parser(), default_value_t)]

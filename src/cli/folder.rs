@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use monograph::Result;
-use monograph::train::{Earlier, RunFolder, RunKind};
+use monograph::store::{Earlier, RunFolder, RunKind};
 
 /// Without `out`, the folder is the next number in `parent`, or to resume the latest.
 pub fn open(
@@ -19,10 +19,12 @@ pub fn open(
         _ => Earlier::Keep,
     };
     match out {
-        Some(out) => kind.check(out, earlier).and_then(|()| RunFolder::open(out, earlier)),
+        Some(out) => {
+            RunFolder::ensure_kind(out, kind, earlier).and_then(|()| RunFolder::open(out, earlier))
+        }
         None if resume => {
             let folder = RunFolder::latest(Path::new(parent))?;
-            kind.check(folder.path(), earlier).map(|()| folder)
+            RunFolder::ensure_kind(folder.path(), kind, earlier).map(|()| folder)
         }
         None => RunFolder::numbered(Path::new(parent)),
     }

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use monograph::io::{self, GraphOptions};
+use monograph::io::{self, Edges, GraphOptions, NodeOrder};
 use monograph::{Graph, Result};
+
+use super::words::one_of;
 
 #[derive(clap::Args)]
 pub struct GraphArgs {
@@ -12,7 +14,37 @@ pub struct GraphArgs {
     #[arg(long, value_name = "G", help_heading = None)]
     pub graph: Option<String>,
     #[command(flatten)]
-    pub options: GraphOptions,
+    pub reading: ReadingArgs,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Reading an edge list")]
+pub struct ReadingArgs {
+    /// The number of the first node.
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1))]
+    index_base: Option<u32>,
+    /// The number of nodes, for a graph whose last nodes have no edges.
+    #[arg(long, value_name = "N")]
+    nodes: Option<usize>,
+    /// What a line `i j` stands for.
+    #[arg(long, value_parser = one_of::<Edges>(), value_name = "KIND")]
+    edges: Option<Edges>,
+    /// Whether the first line counts the nodes and edges.
+    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    count_line: Option<bool>,
+    /// The order of nodes that have names, for arrays that do not name them.
+    #[arg(long, value_parser = one_of::<NodeOrder>(), value_name = "ORDER")]
+    node_order: Option<NodeOrder>,
+    /// The column or the array of the weights: its name, its number from 1, or `none`.
+    #[arg(long, value_name = "COLUMN")]
+    weight_column: Option<String>,
+}
+
+impl ReadingArgs {
+    pub fn options(&self) -> GraphOptions {
+        let Self { index_base, nodes, edges, count_line, node_order, weight_column } = self.clone();
+        GraphOptions { index_base, nodes, edges, count_line, node_order, weight_column }
+    }
 }
 
 impl GraphArgs {
@@ -29,7 +61,7 @@ impl GraphArgs {
     /// [`GraphArgs::read`], with a graph for when none is given.
     pub fn read_or(&self, default: &str) -> Result<Graph> {
         let source = self.graph.as_deref().unwrap_or(default);
-        let (graph, description) = io::read_graph(source, &self.options)?;
+        let (graph, description) = io::read_graph(source, &self.reading.options())?;
         note!("Graph: {description}");
         Ok(graph)
     }

@@ -1,10 +1,11 @@
 //! `monograph info`.
 
 use monograph::Result;
-use monograph::io::{GraphOptions, Sparse};
+use monograph::io::Sparse;
 use serde_json::json;
 
 use super::Report;
+use super::graph::ReadingArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +13,7 @@ pub struct Args {
     #[arg(value_name = "G")]
     graph: String,
     #[command(flatten)]
-    options: GraphOptions,
+    reading: ReadingArgs,
 }
 
 struct Values {
@@ -34,7 +35,7 @@ impl Values {
 }
 
 pub fn run(args: Args) -> Result<Report> {
-    let (sparse, description) = Sparse::read(&args.graph, &args.options)?;
+    let (sparse, description) = Sparse::read(&args.graph, &args.reading.options())?;
     let matrix = sparse.matrix();
     monograph::memory::ensure_available("the test for symmetry", size_of_val(matrix.offsets()))?;
     let (symmetric, (diagonal, values)) = rayon::join(

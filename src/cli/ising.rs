@@ -11,6 +11,7 @@ use super::Report;
 use super::compute::Compute;
 use super::graph::GraphArgs;
 use super::help::examples;
+use super::words::{default_word, one_of};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,7 +45,7 @@ pub struct Generate {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The sign of the Hamiltonian.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>())]
     sign: Sign,
     #[command(flatten)]
     graph: GraphArgs,
@@ -62,7 +63,7 @@ pub struct Energy {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// The sign of the Hamiltonian.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>())]
     sign: Sign,
     #[command(flatten)]
     graph: GraphArgs,

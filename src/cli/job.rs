@@ -6,11 +6,13 @@ use monograph::Result;
 use monograph::backend::Backend;
 use monograph::data::{DataFiles, DataOptions, Dataset, Scaling, Task};
 use monograph::ising::{Experiment, IsingExperiment};
-use monograph::train::{self, Outcome, RunFolder, RunKind, Scores, Settings, Training};
+use monograph::store::{RunFolder, RunKind};
+use monograph::train::{self, Decay, Method, Outcome, Scores, Settings, Training};
 use serde_json::{Value, json};
 
 use super::compute::Compute;
 use super::graph::GraphArgs;
+use super::words::one_of;
 use super::{folder, progress};
 
 /// Where runs go that name no folder.
@@ -32,7 +34,7 @@ pub struct JobArgs {
     #[command(flatten)]
     data: DataArgs,
     #[command(flatten)]
-    settings: Settings,
+    training: TrainingArgs,
     #[command(flatten)]
     compute: Compute,
 }
@@ -54,10 +56,10 @@ struct DataArgs {
     #[arg(long, requires = "files")]
     species: bool,
     /// What the targets are [default: told from the targets and the model].
-    #[arg(long, value_enum, requires = "files")]
+    #[arg(long, value_parser = one_of::<Task>(), requires = "files")]
     task: Option<Task>,
     /// How the targets scale, for predictions on a graph of another size.
-    #[arg(long, value_enum, requires = "files")]
+    #[arg(long, value_parser = one_of::<Scaling>(), requires = "files")]
     scaling: Option<Scaling>,
     /// The share that is held out for the test [default: 0.2].
     #[arg(long, value_name = "F", requires = "files", allow_negative_numbers = true)]
@@ -70,6 +72,35 @@ struct DataArgs {
     #[arg(default_value_t = Experiment::TRAIN_PER_LEVEL as u32)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     samples_per_level: u32,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training")]
+struct TrainingArgs {
+    /// The most passes over the training set.
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+    /// Samples in a step.
+    #[arg(long, value_name = "N")]
+    batch_size: Option<usize>,
+    /// The peak learning rate.
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    learning_rate: Option<f64>,
+    /// The update rule; Adam unless given.
+    #[arg(long, value_parser = one_of::<Method>())]
+    optimizer: Option<Method>,
+    /// The share of the steps over which the rate rises to its peak.
+    #[arg(long, value_name = "F", allow_negative_numbers = true)]
+    warm_up: Option<f64>,
+    /// How the rate falls after the warm-up; along a cosine unless given.
+    #[arg(long, value_parser = one_of::<Decay>())]
+    decay: Option<Decay>,
+    /// The strength of the L2 penalty on the weights.
+    #[arg(long, value_name = "W", allow_negative_numbers = true)]
+    weight_decay: Option<f64>,
+    /// Stop after this many epochs without a lower validation loss.
+    #[arg(long, value_name = "N")]
+    patience: Option<usize>,
 }
 
 enum Source {
@@ -89,18 +120,23 @@ impl JobArgs {
     /// `models` are those that the user named. A fault in them shows before any slow work.
     pub fn open(self, kind: RunKind, models: &[String]) -> Result<Job> {
         let (backend, seed) = (self.compute.open()?, self.compute.seed);
-        self.settings.check()?;
+        let settings = self.training.settings(seed);
+        settings.check()?;
         let layers = models.iter().map(|model| train::written_layers(model));
         let model = layers.collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
         let graph = self.graph.read_or(Experiment::LATTICE)?;
         let folder = folder::open(kind, self.out.as_deref(), RUNS, self.resume, self.overwrite)?;
 
-        let settings = Settings { seed, ..self.settings };
         let source = if let Some(files) = self.data.files() {
             let options =
                 folder.data_options(DataOptions { seed, model, ..self.data.options() })?;
             let data = Dataset::read(graph, &files, &options)?;
             note!("{data}");
+            if data.has_guessed_classes() {
+                note!(
+                    "The targets are taken for classes; `--task regression` fits them as numbers"
+                );
+            }
             Source::Files(data)
         } else {
             IsingExperiment::check_folder(&folder)?;
@@ -111,6 +147,33 @@ impl JobArgs {
             Source::Experiment(experiment)
         };
         Ok(Job { folder, backend, source, settings })
+    }
+}
+
+impl TrainingArgs {
+    fn settings(self, seed: u64) -> Settings {
+        let Self {
+            epochs,
+            batch_size,
+            learning_rate,
+            optimizer,
+            warm_up,
+            decay,
+            weight_decay,
+            patience,
+        } = self;
+        Settings {
+            model: None,
+            epochs,
+            batch_size,
+            learning_rate,
+            optimizer,
+            warm_up,
+            decay,
+            weight_decay,
+            patience,
+            seed,
+        }
     }
 }
 

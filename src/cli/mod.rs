@@ -10,6 +10,7 @@ macro_rules! note {
     }};
 }
 
+mod advice;
 mod advise;
 mod compare;
 mod compute;
@@ -30,6 +31,7 @@ mod spmm;
 mod table;
 mod thermo;
 mod train;
+mod words;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -150,7 +152,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let printed = interrupt::listen()
         .and_then(|()| cli.command.run())
-        .map_err(|error| error.to_string())
+        .map_err(|error| advice::message(&error))
         .and_then(|report| {
             let output = if cli.json { report.json.to_string() } else { report.text };
             match writeln!(std::io::stdout(), "{}", output.trim_end()) {

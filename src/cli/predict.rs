@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use monograph::Result;
 use monograph::data::Scaling;
 use monograph::io::ensure_distinct;
-use monograph::train::RunFolder;
+use monograph::store::RunFolder;
 use monograph::trained::TrainedModel;
 use serde_json::json;
 
 use super::compute::Compute;
 use super::graph::GraphArgs;
+use super::words::one_of;
 use super::{Report, progress};
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     probabilities: bool,
     /// How the target scales from the training graph to --graph [default: as training recorded].
-    #[arg(long, value_enum, requires = "graph")]
+    #[arg(long, value_parser = one_of::<Scaling>(), requires = "graph")]
     scaling: Option<Scaling>,
     /// Predict for a graph, a composition or values that are unlike those of training.
     #[arg(long)]

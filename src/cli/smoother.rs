@@ -15,6 +15,7 @@ use super::compute::Compute;
 use super::help::examples;
 use super::progress::counter;
 use super::table::table;
+use super::words::{default_word, one_of};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,10 +36,10 @@ pub struct Train {
     #[arg(long, value_name = "DIR", conflicts_with = "family")]
     matrices: Option<PathBuf>,
     /// The built-in matrices to use when none are given.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Family>(), default_value = default_word::<Family>())]
     family: Family,
     /// The part of the error to damp [default: high for the band family, and otherwise all].
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Modes>())]
     modes: Option<Modes>,
     /// Steps of the optimizer.
     #[arg(long, value_name = "N", default_value_t = Training::STEPS)]
@@ -62,7 +63,7 @@ pub struct Evaluate {
     #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
     matrix: Vec<PathBuf>,
     /// The part of the error to measure [default: the one that it was trained on].
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Modes>())]
     modes: Option<Modes>,
     #[command(flatten)]
     compute: Compute,

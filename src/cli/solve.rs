@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use monograph::io::{self, Array, ArrayWriter, AtomicFile, GraphOptions, Headings, Sparse};
+use monograph::io::{self, Array, ArrayWriter, AtomicFile, Headings, Sparse};
 use monograph::linalg::smoother::Smoother;
 use monograph::linalg::{self, Method, Solver};
 use monograph::{Error, Result};
@@ -10,7 +10,9 @@ use serde_json::json;
 
 use super::Report;
 use super::compute::Compute;
+use super::graph::ReadingArgs;
 use super::progress::{counter, note_unused};
+use super::words::{default_word, one_of};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The iteration.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Method>(), default_value = default_word::<Method>())]
     method: Method,
     /// Jacobi's damping [default: estimated, to converge on any symmetric definite matrix].
     #[arg(long, value_name = "W", allow_negative_numbers = true)]
@@ -45,7 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
-    reading: GraphOptions,
+    reading: ReadingArgs,
     #[command(flatten)]
     compute: Compute,
 }
@@ -54,16 +56,14 @@ pub fn run(args: Args) -> Result<Report> {
     let backend = args.compute.open_for_blocks()?;
     args.check_outputs()?;
     let smoother = args.smoother.as_deref().map(Smoother::load).transpose()?;
-    let (sparse, description) = Sparse::read_system(&args.matrix, &args.reading)?;
+    let (sparse, description) = Sparse::read_system(&args.matrix, &args.reading.options())?;
     note!("Matrix: {description}");
-    let in_matrix =
-        |error: Error| Error::Content { path: (&args.matrix).into(), cause: error.to_string() };
+    let in_matrix = |error: Error| error.in_file(args.matrix.as_ref());
     let rows = linalg::diagonal(sparse.matrix()).map_err(in_matrix)?.len();
     note_unused(&args.rhs, "b");
     let (mut rhs, mut headings) = (read_rhs(&args.rhs, rows)?, Headings::default());
     if let Sparse::Graph(graph) = &sparse {
-        let in_rhs = |cause| Error::Content { path: args.rhs.clone(), cause };
-        rhs.order_by_nodes(graph).map_err(in_rhs)?;
+        rhs.order_by_nodes(graph).map_err(|error| error.in_file(&args.rhs))?;
         let axis = usize::from(rhs.shape.get(1) == Some(&rows));
         headings = Headings::of_nodes(graph, &rhs.shape, axis, &[]);
     }

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<Report> {
     let backend = args.compute.open()?;
     let source = args.graph.graph.as_deref().unwrap_or_default();
     io::ensure_distinct(&args.out, &[&args.x, source.as_ref()])?;
-    let (mut sparse, description) = Sparse::read(source, &args.graph.options)?;
+    let (mut sparse, description) = Sparse::read(source, &args.graph.reading.options())?;
     note!("Graph: {description}");
     super::progress::note_unused(&args.x, "x");
     let (mut reader, mut headings) = (ArrayReader::open(&args.x, "x")?, Headings::default());

@@ -10,13 +10,14 @@ use monograph::ising::{Experiment, Hamiltonian, Sign};
 use monograph::monte_carlo::{
     BOLTZMANN_EV, Estimate, Observables, RESULT_FILES, Results, Settings, System, Walk,
 };
-use monograph::train::{RunFolder, RunKind, WALK_FILE};
+use monograph::store::{RunFolder, RunKind, WALK_FILE};
 use monograph::trained::TrainedModel;
 use serde_json::{Value, json};
 
 use super::compute::Compute;
 use super::graph::GraphArgs;
 use super::table::table;
+use super::words::{default_word, one_of};
 use super::{Report, folder, progress};
 
 const DEFAULT_PARENT: &str = "thermo";
@@ -34,14 +35,14 @@ pub struct Args {
     #[arg(long)]
     kelvin: bool,
     /// The sign of the exact Hamiltonian.
-    #[arg(long, value_enum, default_value_t, conflicts_with = "model")]
+    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>(), conflicts_with = "model")]
     sign: Sign,
     /// Each species' share, as in Cu=2,Au=1 [default: equal shares or free spins, if training
     /// covers them, and otherwise its mean composition].
     #[arg(long, value_name = "NAME=SHARE,…", value_delimiter = ',', value_parser = share, requires = "model", allow_hyphen_values = true)]
     composition: Vec<(String, f64)>,
     /// Whether the model predicts a total energy or one per site, if training did not record it.
-    #[arg(long, value_enum, requires = "model")]
+    #[arg(long, value_parser = one_of::<Scaling>(), requires = "model")]
     scaling: Option<Scaling>,
     /// Use the model on a graph or at a composition that is unlike those of its training.
     #[arg(long, requires = "model")]

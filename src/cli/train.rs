@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use monograph::Result;
+use monograph::store::RunKind;
 use monograph::text::significant;
-use monograph::train::{Outcome, RunKind, Score, Scores};
+use monograph::train::{Outcome, Score, Scores};
 use serde_json::json;
 
 use super::Report;

@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Tile};
+use crate::Error;
+use crate::error::Setting;
 use crate::io::Real;
 use crate::text::counted;
 
@@ -37,9 +39,10 @@ pub enum Encoding {
 
 impl Encoding {
     /// The categories that occur among the values.
-    pub(super) fn of_species<T: Real>(values: &[T], channels: usize) -> Result<Self, String> {
+    pub(super) fn of_species<T: Real>(values: &[T], channels: usize) -> Result<Self, Error> {
+        let refuse = |rule| Err(Error::setting(Setting::Species, rule));
         if channels != 1 {
-            return Err(format!("--species needs one value on each node, not {channels}"));
+            return refuse(format!("needs one value on each node, not {channels}"));
         }
         let mut species = Vec::<f32>::new();
         for value in values.iter().map(|&value| narrow(value)).filter(|value| value.is_finite()) {
@@ -47,7 +50,7 @@ impl Encoding {
                 species.push(value + 0.0);
             }
             if species.len() > MAX_SPECIES {
-                return Err(format!("--species takes at most {MAX_SPECIES} different values"));
+                return refuse(format!("takes at most {MAX_SPECIES} different values"));
             }
         }
         species.sort_by(f32::total_cmp);

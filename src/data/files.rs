@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::split::NAMES;
 use super::{Chosen, DataOptions, Dataset, Encoding, Task, channel, shapes, targets};
+use crate::error::{Choice, Setting, Value};
 use crate::io::{self, Array, Categories, Npz, Storage};
 use crate::{Error, Graph, Result, text};
 
@@ -115,10 +116,10 @@ fn unused_arrays(archive: &Npz, path: &Path) -> Result<Vec<String>> {
 }
 
 /// Adds what to do to the refusal of a file that holds words.
-fn advised(error: Error, advice: &str) -> Error {
+fn advised(error: Error, choice: Choice) -> Error {
     match error {
         Error::Content { path, cause } if cause.contains(io::HOLDS_TEXT) => {
-            Error::Content { path, cause: format!("{cause}; {advice}") }
+            Error::Ambiguous { cause, choices: vec![choice] }.in_file(&path)
         }
         error => error,
     }
@@ -129,7 +130,9 @@ fn read_samples(path: &Path, are_species: bool) -> Result<(Array<f32>, Option<En
     if !are_species {
         let samples = io::read_array(path, "x");
         return Ok((
-            samples.map_err(|it| advised(it, "give --species if they are species"))?,
+            samples.map_err(|it| {
+                advised(it, Setting::Species.choice(Value::Switch(true), "if they are species"))
+            })?,
             None,
         ));
     }
@@ -157,7 +160,10 @@ fn read_targets(
     let is_asked =
         task.is_some() && (numbers == 0 || numbers == labels.len() && storage != Storage::Table);
     if !is_asked && !targets::look_like_names(&labels, values.len()) {
-        return Err(advised(refusal, "give --task classification if they are classes"));
+        return Err(advised(
+            refusal,
+            Setting::Task.choice("classification", "if they are classes"),
+        ));
     }
     let refuse = |cause| Error::Content { path: path.to_owned(), cause };
     if let (Storage::Table, &[_, columns @ (2..)]) = (storage, &shape[..])

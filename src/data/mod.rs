@@ -21,6 +21,7 @@ pub use targets::{Scaling, Targets, Task};
 
 use self::pairing::{check_length, choose_reading, header_hint, mismatch, pair_columns, pair_rows};
 use self::shapes::{Reading, TargetShape};
+use crate::error::Setting;
 use crate::io::{Array, Real, Storage};
 use crate::memory::ensure_available;
 use crate::text::counted;
@@ -49,7 +50,7 @@ pub struct DataOptions {
     /// The layers that will be trained. They settle arrays that could be read in two ways.
     pub model: Option<Model>,
     /// Encode and split as the release with this format version did, to resume a run that it started.
-    /// [`RunFolder::data_options`](crate::train::RunFolder::data_options) sets it.
+    /// [`RunFolder::data_options`](crate::store::RunFolder::data_options) sets it.
     pub format_version: Option<u32>,
 }
 
@@ -124,18 +125,18 @@ impl Dataset {
         options: &DataOptions,
         names: [&str; 3],
     ) -> Result<Self> {
-        let [in_x, in_y, in_split] =
-            names.map(|name| move |cause| Error::Invalid(format!("{name}: {cause}")));
+        let [x_name, y_name, whole_name] = names;
+        let [in_x, in_y] =
+            [x_name, y_name].map(|name| move |cause| Error::Invalid(cause).about(name));
         check_length(&x).map_err(in_x)?;
         check_length(&y).map_err(in_y)?;
         let listed = x.rows.clone();
-        x.order_by_nodes(&graph).map_err(in_x)?;
-        pair_rows(&x.rows, &mut y, names[0]).map_err(in_y)?;
+        x.order_by_nodes(&graph).map_err(|error| error.about(x_name))?;
+        pair_rows(&x.rows, &mut y, x_name).map_err(in_y)?;
         if x.rows != listed && y.rows != x.rows && y.columns.len() != graph.nodes() {
             return Err(in_y(format!(
-                "it could follow the order of the graph's nodes or that of {}; name them in a \
-                 column `node`",
-                names[0]
+                "it could follow the order of the graph's nodes or that of {x_name}; name them in a \
+                 column `node`"
             )));
         }
         let readings = shapes::readings(&x.shape, &graph)
@@ -149,11 +150,11 @@ impl Dataset {
             if reading.is_batch {
                 pair_columns(&x.columns, &mut y);
             }
-            y.order_by_nodes(&graph).map_err(in_y)?;
+            y.order_by_nodes(&graph).map_err(|error| error.about(y_name))?;
         }
 
         let encoding = match options.species {
-            true => Encoding::of_species(&x.values, channels).map_err(in_x)?,
+            true => Encoding::of_species(&x.values, channels)?,
             false => Encoding::of_values(&x.values, channels, options.format_version),
         };
         let length = samples * graph.nodes() * encoding.width();
@@ -166,7 +167,7 @@ impl Dataset {
         let TargetShape { per_node, columns } = shape;
         let targets = Targets::quantities(per_node, columns);
         let split = Split::new(&graph, &inputs, [samples, targets.rows(&graph)], options)
-            .map_err(in_split)?;
+            .map_err(|error| error.about(whole_name))?;
         let mut data = Self {
             graph,
             encoding,
@@ -184,7 +185,7 @@ impl Dataset {
         data.targets.classes = data.find_classes(options, y.storage).map_err(in_y)?;
         data.has_guessed_classes =
             data.targets.classes.is_some() && options.task.is_none() && options.model.is_none();
-        data.targets.scaling = data.find_scaling(options).map_err(in_y)?;
+        data.targets.scaling = data.find_scaling(options)?;
         Ok(data)
     }
 
@@ -206,6 +207,12 @@ impl Dataset {
     /// How the targets were understood.
     pub fn targets(&self) -> &Targets {
         &self.targets
+    }
+
+    /// Whether nothing but their values made the targets classes. [`Task::Regression`] would fit
+    /// them as numbers.
+    pub fn has_guessed_classes(&self) -> bool {
+        self.has_guessed_classes
     }
 
     /// Which targets train, validate and test.
@@ -281,10 +288,13 @@ impl Dataset {
         })
     }
 
-    fn find_scaling(&self, options: &DataOptions) -> std::result::Result<Option<Scaling>, String> {
+    fn find_scaling(&self, options: &DataOptions) -> Result<Option<Scaling>> {
         if !self.targets.can_scale() {
             return match options.scaling {
-                Some(_) => Err(format!("--scaling does not apply to {}", self.targets)),
+                Some(_) => Err(Error::setting(
+                    Setting::Scaling,
+                    format!("does not apply to {}", self.targets),
+                )),
                 None => Ok(None),
             };
         }
@@ -301,16 +311,12 @@ impl fmt::Display for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (samples, nodes) = (counted(self.samples(), "sample"), self.graph.nodes());
         writeln!(f, "Samples: {samples}, with {} on each of {nodes} nodes", self.encoding)?;
-        let choice = if self.has_guessed_classes {
-            " (`--task regression` fits them as numbers)"
-        } else {
-            ""
-        };
+        let guess = if self.has_guessed_classes { " (guessed from their values)" } else { "" };
         let names = match self.target_names.len() {
             1..=LISTED_NAMES => format!(" ({})", self.target_names.join(", ")),
             _ => String::new(),
         };
-        writeln!(f, "Targets: {}{names}{choice}", self.targets)?;
+        writeln!(f, "Targets: {}{names}{guess}", self.targets)?;
         self.unused.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let of_nodes = self.split.train.rows.len() < self.rows();
         let [train, validation, test] = self.split.parts().map(|part| match of_nodes {

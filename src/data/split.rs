@@ -7,7 +7,8 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{DataOptions, symmetry};
-use crate::Graph;
+use crate::error::{Choice, Setting, Value};
+use crate::{Error, Graph};
 
 const TEST_FRACTION: f64 = 0.2;
 const VALIDATION_FRACTION: f64 = 0.1;
@@ -70,10 +71,10 @@ impl Split {
         inputs: &[f32],
         [samples, rows]: [usize; 2],
         options: &DataOptions,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let of_nodes = options.chosen.of_nodes || samples == 1;
         if of_nodes && rows == 1 {
-            return Err("masks of nodes need a target for each node".to_owned());
+            return Err(Error::Invalid("masks of nodes need a target for each node".to_owned()));
         }
         let (count, item) = if of_nodes { (rows, "node") } else { (samples, "sample") };
         let keys = || match options.format_version {
@@ -107,11 +108,12 @@ fn divide(
     item: &str,
     keys: impl FnOnce() -> Vec<u64>,
     options: &DataOptions,
-) -> Result<[Vec<u32>; 3], String> {
-    let unassigned = unassigned(&options.chosen.parts, count, item)?;
+) -> Result<[Vec<u32>; 3], Error> {
+    let unassigned = unassigned(&options.chosen.parts, count, item).map_err(Error::Invalid)?;
     let [train, validation, test] = options.chosen.parts.clone();
-    let validation_share = share("validation", options.validation_fraction, &validation)?;
-    let test_share = share("test", options.test_fraction, &test)?;
+    let validation_share =
+        share(Setting::ValidationFraction, options.validation_fraction, &validation)?;
+    let test_share = share(Setting::TestFraction, options.test_fraction, &test)?;
     // A user who names the training set may have left the other items out on purpose.
     let usual_test_share = if train.is_some() { 0.0 } else { TEST_FRACTION };
     // A usual share takes at most half of what the other leaves.
@@ -121,7 +123,8 @@ fn divide(
         validation_share.unwrap_or(beside(test_share, VALIDATION_FRACTION)),
     ];
     if shares[0] + shares[1] >= 1.0 {
-        return Err("the test and validation fractions leave nothing to train on".to_owned());
+        let cause = "the test and validation fractions leave nothing to train on";
+        return Err(Error::Invalid(cause.to_owned()));
     }
 
     let pool = train.unwrap_or(unassigned);
@@ -133,30 +136,33 @@ fn divide(
     if groups.is_empty() {
         let found = crate::text::counted(different, &format!("different {item}"));
         let symmetric = if different < pool.len() { " up to the graph's symmetries" } else { "" };
-        let advice = if different > 0 && test.is_none() && validation.is_none() {
-            "; --test-fraction 0 --validation-fraction 0 trains on all"
-        } else {
-            ""
-        };
-        return Err(format!(
-            "it has {found}{symmetric}, which is too few to train, validate and test on{advice}"
-        ));
+        let cause =
+            format!("it has {found}{symmetric}, which is too few to train, validate and test on");
+        if different == 0 || test.is_some() || validation.is_some() {
+            return Err(Error::Invalid(cause));
+        }
+        let fractions = [Setting::TestFraction, Setting::ValidationFraction];
+        let settings = fractions.map(|fraction| (fraction, Value::Number(0.0))).into();
+        return Err(Error::Ambiguous {
+            cause,
+            choices: vec![Choice { settings, purpose: "to train on all" }],
+        });
     }
     Ok([groups.concat(), validation.unwrap_or(drawn_validation), test.unwrap_or(drawn_test)])
 }
 
 /// The share to draw for a part: zero if it is given, and `None` for the usual share.
 fn share(
-    name: &str,
+    setting: Setting,
     fraction: Option<f64>,
     given: &Option<Vec<u32>>,
-) -> Result<Option<f64>, String> {
+) -> Result<Option<f64>, Error> {
     match (fraction, given) {
         (Some(_), Some(_)) => {
-            Err(format!("it names its own {name} set, so --{name}-fraction does not apply"))
+            Err(Error::setting(setting, "does not apply, since the data name their own such set"))
         }
         (Some(fraction), _) if !(0.0..1.0).contains(&fraction) => {
-            Err(format!("--{name}-fraction must be at least 0 and below 1, not {fraction}"))
+            Err(Error::setting(setting, format!("must be at least 0 and below 1, not {fraction}")))
         }
         (_, Some(_)) => Ok(Some(0.0)),
         (fraction, None) => Ok(fraction),

@@ -17,7 +17,7 @@ const MAX_GUESSED_CLASSES: usize = 64;
 const ENERGY_CHECKS: usize = 4096;
 
 /// Whether targets are quantities or labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Task {
     /// Quantities, fitted by their squared error.
@@ -27,7 +27,7 @@ pub enum Task {
 }
 
 /// How a whole sample's target changes with the size of its graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scaling {
     /// It grows with the number of nodes, as a total energy does.

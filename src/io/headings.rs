@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use super::order::node_orders;
 use super::{AtomicFile, InFile};
 use crate::{Error, Graph, Result};
 
@@ -46,9 +47,8 @@ impl Headings {
     /// Starts a file with the header, if it `is_table`.
     pub(super) fn start(&self, file: &mut AtomicFile, path: &Path, is_table: bool) -> Result<()> {
         if !is_table && self.are_needed {
-            let cause = "a .npy file cannot name the graph's nodes; write a .csv file, or read the \
-                         graph with --node-order sorted or --node-order listed";
-            return Err(Error::Content { path: path.to_owned(), cause: cause.to_owned() });
+            let cause = "a .npy file cannot name the graph's nodes, as a .csv file can".to_owned();
+            return Err(Error::Ambiguous { cause, choices: node_orders() }.in_file(path));
         }
         if !is_table || self.header.is_empty() {
             return Ok(());

@@ -13,6 +13,7 @@ mod graph;
 mod headings;
 mod npy;
 mod npz;
+mod numbering;
 mod order;
 mod pieces;
 mod plain;
@@ -33,7 +34,7 @@ pub use gmsh::{Element, Mesh, Shape};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 pub use headings::Headings;
 pub use npz::{Npz, NpzWriter};
-pub(crate) use order::{are_shuffled, numbered_order};
+pub(crate) use numbering::{are_shuffled, numbered_order};
 pub use reader::{
     ArrayReader, read_array, read_categories, read_right_hand_sides, read_targets, unused_parts,
 };
@@ -42,9 +43,10 @@ pub(crate) use text::check_label;
 pub(crate) use words::WordWriter;
 pub use writer::ArrayWriter;
 
+use crate::error::Choice;
 use crate::{Error, Result};
 
-/// The start of a message to which a command may add what it can do with text.
+/// The start of a message to which a caller may add what it can do with text.
 pub(crate) const HOLDS_TEXT: &str = "it holds text where numbers are needed";
 /// The end of a message on words that make more columns than were expected.
 pub(crate) const QUOTE_ADVICE: &str = "; put a name that has blanks in quotes";
@@ -56,8 +58,20 @@ const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 enum Fault {
     Io(std::io::Error),
     Content(String),
+    /// A cause, and the choices that would settle it.
+    Ambiguous(String, Vec<Choice>),
     /// An error that is complete, or is not this file's.
     Whole(Error),
+}
+
+impl Fault {
+    /// The same cause, which any of these choices would settle.
+    fn settled_by(self, choices: impl Into<Vec<Choice>>) -> Self {
+        match self {
+            Self::Content(cause) => Self::Ambiguous(cause, choices.into()),
+            other => other,
+        }
+    }
 }
 
 type Parsed<T> = std::result::Result<T, Fault>;
@@ -71,7 +85,10 @@ impl From<std::io::Error> for Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
-            Error::Io { .. } | Error::Content { .. } => Self::Whole(error),
+            Error::Io { .. }
+            | Error::Content { .. }
+            | Error::Ambiguous { .. }
+            | Error::Setting { .. } => Self::Whole(error),
             _ => Self::Content(error.to_string()),
         }
     }
@@ -91,6 +108,14 @@ macro_rules! refuse {
 }
 use refuse;
 
+/// Returns a [`Fault::Ambiguous`] with these choices and this formatted cause.
+macro_rules! ambiguous {
+    ($choices:expr, $($cause:tt)*) => {
+        return Err($crate::io::Fault::Ambiguous(format!($($cause)*), $choices.into()))
+    };
+}
+use ambiguous;
+
 /// Attaches a file's name to a failure.
 trait InFile<T> {
     fn in_file(self, path: &Path) -> Result<T>;
@@ -101,6 +126,7 @@ impl<T, E: Into<Fault>> InFile<T> for std::result::Result<T, E> {
         self.map_err(|fault| match fault.into() {
             Fault::Io(source) => Error::Io { path: path.to_owned(), source },
             Fault::Content(cause) => Error::Content { path: path.to_owned(), cause },
+            Fault::Ambiguous(cause, choices) => Error::Ambiguous { cause, choices }.in_file(path),
             Fault::Whole(error) => error,
         })
     }

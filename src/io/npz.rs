@@ -107,6 +107,9 @@ impl Npz {
         let in_member = |fault| match fault {
             Fault::Io(error) => Fault::Content(format!("array `{name}` is damaged: {error}")),
             Fault::Content(cause) => Fault::Content(format!("array `{name}`: {cause}")),
+            Fault::Ambiguous(cause, choices) => {
+                Fault::Ambiguous(format!("array `{name}`: {cause}"), choices)
+            }
             whole @ Fault::Whole(_) => whole,
         };
         read().map_err(in_member).in_file(&self.path)

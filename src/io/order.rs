@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::numbering::{are_shuffled, numbered_order};
 use super::table::plain_name;
 use super::text::excerpt;
 use super::{Array, Real};
-use crate::Graph;
+use crate::error::{Choice, Setting};
+use crate::{Error, Graph};
 
 impl<T: Real> Array<T> {
     /// Puts columns such as s0, s1, s10, s2, … in the order of their numbers, if those count nodes
@@ -44,16 +46,14 @@ impl<T: Real> Array<T> {
 
     /// Where a graph's nodes have names, puts the columns or the rows that name them in its order.
     /// Rows that may number the nodes in another order are refused.
-    pub fn order_by_nodes(&mut self, graph: &Graph) -> Result<(), String> {
+    pub fn order_by_nodes(&mut self, graph: &Graph) -> Result<(), Error> {
         let Some(nodes) = graph.node_names() else {
             let rows_are_nodes =
                 self.rows.len() == graph.nodes() && self.shape.get(1) != Some(&graph.nodes());
             if rows_are_nodes && are_shuffled(&self.rows) {
-                return Err(
-                    "its rows are numbered, and not in order; call that column `node` if it \
-                            numbers the nodes, and otherwise delete it"
-                        .to_owned(),
-                );
+                let cause = "its rows are numbered, and not in order; call that column `node` if it \
+                             numbers the nodes, and otherwise delete it";
+                return Err(Error::Invalid(cause.to_owned()));
             }
             return Ok(());
         };
@@ -62,9 +62,9 @@ impl<T: Real> Array<T> {
             names.len() == graph.nodes() && names.iter().any(|name| known.contains(name))
         };
         if name_nodes(&self.columns) {
-            self.order_columns(&nodes.names)
+            self.order_columns(&nodes.names).map_err(Error::Invalid)
         } else if name_nodes(&self.rows) {
-            self.order_rows(&nodes.names)
+            self.order_rows(&nodes.names).map_err(Error::Invalid)
         } else {
             check_unnamed(graph)
         }
@@ -83,31 +83,20 @@ impl<T: Real> Array<T> {
     }
 }
 
-/// The places of names in the order of their numbers, if they are each number from 0 or from 1 once.
-pub(crate) fn numbered_order(names: &[impl AsRef<str>]) -> Option<Vec<usize>> {
-    let numbers = names.iter().map(|name| name.as_ref().parse().ok());
-    let numbers: Vec<usize> = numbers.collect::<Option<_>>()?;
-    let mut places = Vec::from_iter(0..numbers.len());
-    places.sort_unstable_by_key(|&place| numbers[place]);
-    let first = numbers[*places.first()?].min(1);
-    places.iter().zip(first..).all(|(&place, number)| numbers[place] == number).then_some(places)
-}
-
-/// Whether names are such numbers, in another order.
-pub(crate) fn are_shuffled(names: &[String]) -> bool {
-    numbered_order(names).is_some_and(|places| !places.is_sorted())
-}
-
 /// Whether values that do not name their nodes can be given to them by their places.
-pub(super) fn check_unnamed(graph: &Graph) -> Result<(), String> {
+pub(super) fn check_unnamed(graph: &Graph) -> Result<(), Error> {
     match graph.node_names() {
-        Some(nodes) if !nodes.is_order_known => Err(
-            "it does not name the graph's nodes, so their order is open; name them in a table's \
-             header, or read the graph with --node-order sorted or --node-order listed"
-                .to_owned(),
-        ),
+        Some(nodes) if !nodes.is_order_known => Err(Error::Ambiguous {
+cause: "it does not name the graph's nodes, as a table's header can, so their order is open".to_owned(),
+choices: node_orders(),
+}),
         _ => Ok(()),
     }
+}
+
+/// The ways to settle the order of nodes that have names.
+pub(super) fn node_orders() -> Vec<Choice> {
+    ["sorted", "listed"].map(|order| Setting::NodeOrder.choice(order, "")).into()
 }
 
 /// The place of each of the `wanted` names among as many that are `found`.

@@ -165,7 +165,7 @@ impl<T: Real> ArrayReader<T> {
             Content::Loaded(array) => array.order_by_nodes(graph),
             _ => order::check_unnamed(graph),
         };
-        ordered.map_err(Fault::Content).in_file(&self.path).map(|()| self)
+        ordered.map_err(|error| error.in_file(&self.path)).map(|()| self)
     }
 
     /// The length of each axis.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::Parsed;
 use super::cells::{Separator, owned};
-use super::order::numbered_order;
+use super::numbering::numbered_order;
 use super::text::{self, Text, excerpt};
 
 /// The lines at the top of a file that its layout is told from.

@@ -14,7 +14,7 @@ use crate::{Error, Graph, Result};
 const SIDE_BY_SIDE: usize = 16;
 
 /// The sign in front of a Hamiltonian's sums.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Sign {
     /// H = −Σ J s s − Σ h s.
     #[default]

@@ -4,6 +4,7 @@ use super::smoother::Smoother;
 use super::tuning::{Method, Request, Tuning, tune};
 use super::{Spectrum, blocks, diagonal};
 use crate::backend::{Backend, BlockJob, Runner, Scalar};
+use crate::error::{Setting, Value};
 use crate::memory::ensure_available;
 use crate::plan::block::{Sharing, Topology};
 use crate::plot::{Axis, Plot, Series};
@@ -136,16 +137,19 @@ impl Solver<'_> {
     fn check(&self) -> Result<()> {
         let is_wrong =
             |value: Option<f64>| value.is_some_and(|value| !value.is_finite() || value <= 0.0);
-        let cause = if is_wrong(self.omega) {
-            "ω must be a positive number"
+        let (setting, rule) = if is_wrong(self.omega) {
+            (Setting::Omega, "must be a positive number")
         } else if is_wrong(self.tolerance) {
-            "the tolerance must be a positive number"
+            (Setting::Tolerance, "must be a positive number")
         } else if self.omega.is_some() && self.method == Method::Chebyshev {
-            "ω belongs to Jacobi's method; Chebyshev iteration chooses its own weights"
+            (
+                Setting::Omega,
+                "belongs to Jacobi's method; Chebyshev iteration chooses its own weights",
+            )
         } else {
             return Ok(());
         };
-        Err(Error::Invalid(cause.to_owned()))
+        Err(Error::setting(setting, rule))
     }
 
     /// A run measures one iterate and computes the next, so the result is left in `previous`.
@@ -179,6 +183,7 @@ impl Solver<'_> {
         // A symmetric matrix's residual may rise for a while, but its spectrum has been checked.
         // Any other's may too, which is no fault where only a number of iterations was asked for.
         let is_rising = self.goal().is_some() && !is_symmetric && last > history[done / 2].max(1.0);
+        let mut choices = Vec::new();
         let cause = match self.goal() {
             _ if is_rising || !(0.0..=limit).contains(&last) => format!(
                 "the iteration diverges: after {done} iterations the residual is {last:.2e} times \
@@ -186,16 +191,21 @@ impl Solver<'_> {
                  diagonally dominant matrix"
             ),
             Some(goal) if last > goal => {
-                let can_accelerate = is_symmetric && self.method == Method::Jacobi;
+                choices.extend(
+                    [Setting::Iterations, Setting::Tolerance]
+                        .map(|it| it.choice(Value::Higher, "")),
+                );
+                if is_symmetric && self.method == Method::Jacobi {
+                    choices.push(Setting::Method.choice("chebyshev", ""));
+                }
                 format!(
                     "the residual is {last:.2e} after {done} iterations, above the tolerance of \
-                     {goal:e}; raise --iterations or --tolerance{}",
-                    if can_accelerate { ", or use --method chebyshev" } else { "" }
+                     {goal:e}"
                 )
             }
             _ => return Ok(()),
         };
-        Err(Error::Invalid(cause))
+        Err(Error::NotConverged { cause, choices })
     }
 }
 

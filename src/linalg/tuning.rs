@@ -3,6 +3,7 @@
 use super::has_real_spectrum;
 use super::lanczos::{Spectrum, Stop, spectrum};
 use crate::backend::Backend;
+use crate::error::Setting;
 use crate::{Csr, Error, Result};
 
 /// Whatever the matrix, this many steps come within [`MARGIN`] of the highest eigenvalue, unless its
@@ -15,7 +16,7 @@ const SETTLED: f64 = 0.05;
 const ROUNDING: f64 = 1e-7;
 
 /// An iteration. Both are preconditioned by the diagonal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Weighted Jacobi.
@@ -55,11 +56,11 @@ pub(super) fn tune(
     let row_sum =
         |(row, scale): (usize, &f64)| matrix.row(row).map(|(_, a)| (a * scale).abs()).sum();
     let gershgorin = preconditioner.iter().enumerate().map(row_sum).fold(0.0, f64::max);
-    let refuse = |cause: String| Err(Error::Invalid(cause));
     if !has_real_spectrum(matrix, diagonal) {
         if request.method == Method::Chebyshev {
-            let needs = "Chebyshev iteration needs a symmetric matrix whose diagonal has one sign";
-            return refuse(format!("{needs}; use --method jacobi"));
+            let rule = "must be jacobi: Chebyshev iteration needs a symmetric matrix whose diagonal \
+                        has one sign";
+            return Err(Error::setting(Setting::Method, rule));
         }
         // A diagonally dominant matrix converges undamped.
         let damped =
@@ -86,11 +87,12 @@ pub(super) fn tune(
     };
     let estimate = spectrum(backend, matrix, preconditioner, request.seed, stop)?;
     if estimate.lowest.is_nan() || estimate.lowest < -ROUNDING * estimate.highest {
-        return refuse(format!(
+        let cause = format!(
             "the iteration diverges with any damping: the matrix is indefinite (D⁻¹A has an \
              eigenvalue of {:.3e} or less)",
             estimate.lowest
-        ));
+        );
+        return Err(Error::NotConverged { cause, choices: Vec::new() });
     }
     let highest = gershgorin.min(estimate.highest / (1.0 - MARGIN));
     let lowest = match request.method {
@@ -104,11 +106,12 @@ pub(super) fn tune(
     let optimal = Spectrum { lowest, highest }.optimal_damping();
     let omega = match request.omega {
         Some(omega) if omega * estimate.highest > 2.0 + ROUNDING => {
-            return refuse(format!(
-                "the iteration diverges with ω = {omega}: this matrix needs ω below {:.4}; without \
-                 --omega it gets {optimal:.4}",
+            let rule = format!(
+                "is too high, and the iteration diverges with ω = {omega}: this matrix needs ω below \
+                 {:.4}, and by default gets {optimal:.4}",
                 2.0 / estimate.highest
-            ));
+            );
+            return Err(Error::setting(Setting::Omega, rule));
         }
         Some(omega) => omega,
         None if request.has_smoother && request.method == Method::Jacobi => optimal.min(1.0),

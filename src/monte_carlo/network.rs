@@ -27,9 +27,8 @@ impl<'a> System<'a> {
             Some(Scaling::Extensive) => 1.0,
             Some(Scaling::Intensive) => nodes as f64,
             None => {
-                let cause = "add `--scaling extensive` if the model predicts a total energy, or \
-                             `--scaling intensive` if it predicts an energy per site";
-                return Err(Error::Invalid(cause.to_owned()));
+                let cause = "the model's scaling is unknown: it may predict a total energy, or one per site";
+                return Err(Error::UnknownScaling(cause.to_owned()));
             }
         };
         let usual = usual_composition(model);
@@ -58,7 +57,7 @@ impl<'a> System<'a> {
             let shares: Vec<_> =
                 atoms[skipped..].iter().map(|&it| it as f64 / nodes as f64).collect();
             let check = model.domain.check_composition(&shares, nodes, model.encoding());
-            check.map_err(|cause| Error::Invalid(format!("the cell {cause}")))?;
+            check.map_err(|cause| Error::OutsideDomain(format!("the cell {cause}")))?;
         }
         let mut predictor = model.predictor(backend)?;
         let system = Self::batched(sites, move |samples, energies| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::spectrum::{Averages, Spectrum, ln_sum};
 use super::walk::State;
 use super::{Magnetisation, Walk};
+use crate::error::{Setting, Value};
 use crate::{Error, Result};
 
 const DEFAULT_TEMPERATURES: u32 = 50;
@@ -103,12 +104,18 @@ impl Walk<'_> {
         let spectra: Vec<_> =
             runs.iter().filter_map(|run| Spectrum::of(run, survey, lowest_energy)).collect();
         if spectra.len() < self.quorum() {
-            return Err(Error::Invalid(format!(
-                "only {} of {} runs crossed the range of energies; raise --steps, or leave the \
-                 lowest energies out with --energy-window or, for a model, higher --temperatures",
-                spectra.len(),
-                runs.len()
-            )));
+            return Err(Error::NotConverged {
+                cause: format!(
+                    "only {} of {} runs crossed the range of energies",
+                    spectra.len(),
+                    runs.len()
+                ),
+                choices: vec![
+                    Setting::Steps.choice(Value::Higher, ""),
+                    Setting::Window.choice(Value::Any, "to leave the lowest energies out"),
+                    Setting::Coldest.choice(Value::Higher, "for a model"),
+                ],
+            });
         }
         let observe = |&temperature: &f64| self.observe(&spectra, temperature, boltzmann);
         let observables = temperatures.iter().map(observe).collect();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::run::NO_WINDOW;
 use super::{Magnetisation, Random, Run, Survey, System, streams};
+use crate::error::Setting;
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
@@ -37,6 +38,26 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    fn check(&self) -> Result<()> {
+        let is_interval = |[low, high]: [f64; 2]| low < high && low.is_finite() && high.is_finite();
+        let (setting, rule) = if self.runs < 2 {
+            (Setting::Runs, "must be at least 2")
+        } else if self.walkers == 0 {
+            (Setting::Walkers, "must be at least 1")
+        } else if self.steps == Some(0) {
+            (Setting::Steps, "must be at least 1")
+        } else if !self.window.is_none_or(is_interval) {
+            (Setting::Window, "must be two finite numbers, the lower first")
+        } else if !self.coldest.is_none_or(|coldest| coldest.is_normal() && coldest > 0.0) {
+            (Setting::Coldest, "must be positive and finite")
+        } else {
+            return Ok(());
+        };
+        Err(Error::setting(setting, rule))
+    }
+}
+
 /// Independent Wang-Landau runs on one system. They do not depend on the number of threads.
 pub struct Walk<'a> {
     system: System<'a>,
@@ -58,18 +79,7 @@ impl<'a> Walk<'a> {
     /// Surveys the system, and brings the walkers into the energy window.
     pub fn new(mut system: System<'a>, settings: &Settings) -> Result<Self> {
         let Settings { runs, walkers, steps, window, coldest, seed } = *settings;
-        if runs < 2 || walkers == 0 || steps == Some(0) {
-            let cause = "a walk needs at least 2 runs, 1 walker and 1 step";
-            return Err(Error::Invalid(cause.to_owned()));
-        }
-        if window.is_some_and(|[low, high]| !(low < high && low.is_finite() && high.is_finite())) {
-            return Err(Error::Invalid(
-                "an energy window is two finite numbers, the lower first".to_owned(),
-            ));
-        }
-        if coldest.is_some_and(|coldest| !(coldest.is_normal() && coldest > 0.0)) {
-            return Err(Error::Invalid("a temperature must be positive and finite".to_owned()));
-        }
+        settings.check()?;
         let survey = system.0.survey()?;
         if !(survey.typical_change > 0.0 && survey.typical_change.is_finite()) {
             return Err(Error::Invalid(

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::{Envelope, FORMAT_VERSION, blank_checksum, seal};
+use super::envelope::{Envelope, FORMAT_VERSION, blank_checksum, seal};
 use crate::Result;
 
 /// The content stands under the name of its kind.

@@ -1,89 +1,13 @@
-//! The envelope of every file that Monograph writes for itself: a format version and a checksum.
-//!
-//! The checksum is the CRC-32 of the whole file, with its own eight digits read as zeros. It stands
-//! in JSON, which is either the file ([`json`]) or the file's header ([`tensors`]).
+//! The files that Monograph writes for itself, and the [`RunFolder`] that holds those of a run.
 
-pub mod json;
-pub mod tensors;
+mod envelope;
+mod folder;
+pub(crate) mod json;
+pub(crate) mod run_files;
+pub(crate) mod tensors;
 
-use std::fmt::Display;
-use std::ops::Range;
-use std::path::Path;
+pub(crate) use envelope::FORMAT_VERSION;
+pub use folder::{Earlier, RunFolder};
+pub use run_files::{MODEL_FILE, WALK_FILE};
 
-use crate::memory::ensure_available;
-use crate::{Error, Result, io};
-
-/// The version of the files that this release writes. It reads every earlier one.
-pub const FORMAT_VERSION: u32 = 2;
-const CHECKSUM_KEY: &str = "checksum";
-const CHECKSUM_PREFIX: &str = "crc32:";
-const BLANK_DIGITS: &str = "00000000";
-
-/// A file as it was read.
-struct Envelope<'a> {
-    path: &'a Path,
-    bytes: Vec<u8>,
-}
-
-impl<'a> Envelope<'a> {
-    fn read(path: &'a Path) -> Result<Self> {
-        let failed = |source| Error::Io { path: path.to_owned(), source };
-        let size = path.metadata().map_err(failed)?.len() as usize;
-        ensure_available(&path.display().to_string(), size.saturating_mul(3))?;
-        Ok(Self { path, bytes: std::fs::read(path).map_err(failed)? })
-    }
-
-    /// Refuses a later version, and a checksum that is wrong or is missing where it is `required`.
-    fn check(&self, version: u32, required: bool) -> Result<()> {
-        if !(1..=FORMAT_VERSION).contains(&version) {
-            return Err(self.refuse(format!(
-                "its format is version {version}, but this release reads up to {FORMAT_VERSION}"
-            )));
-        }
-        let is_whole = match digits(&self.bytes) {
-            Some(at) => self.bytes[at.clone()] == *checksum(&self.bytes, at).as_bytes(),
-            None => !required,
-        };
-        match is_whole {
-            true => Ok(()),
-            false => {
-                Err(self.refuse("it is damaged or was edited: it does not match its `checksum`"))
-            }
-        }
-    }
-
-    fn refuse(&self, cause: impl Display) -> Error {
-        refuse(self.path, cause)
-    }
-}
-
-fn blank_checksum() -> String {
-    format!("{CHECKSUM_PREFIX}{BLANK_DIGITS}")
-}
-
-/// Fills in the blank checksum of a file's bytes, and writes them whole or not at all.
-fn seal(path: &Path, mut bytes: Vec<u8>) -> Result<()> {
-    let at = digits(&bytes).expect("the writer leaves a blank checksum");
-    let checksum = checksum(&bytes, at.clone());
-    bytes[at].copy_from_slice(checksum.as_bytes());
-    io::write_atomically(path, bytes)
-}
-
-/// Where the checksum's digits stand. No text of a user's can pass for it, since JSON escapes quotes.
-fn digits(bytes: &[u8]) -> Option<Range<usize>> {
-    let mark = format!("\"{CHECKSUM_KEY}\":\"{CHECKSUM_PREFIX}");
-    let start = memchr::memmem::find(bytes, mark.as_bytes())? + mark.len();
-    Some(start..bytes.len().min(start + BLANK_DIGITS.len()))
-}
-
-fn checksum(bytes: &[u8], digits: Range<usize>) -> String {
-    let mut hasher = crc32fast::Hasher::new();
-    for part in [&bytes[..digits.start], BLANK_DIGITS.as_bytes(), &bytes[digits.end..]] {
-        hasher.update(part);
-    }
-    format!("{:08x}", hasher.finalize())
-}
-
-fn refuse(path: &Path, cause: impl Display) -> Error {
-    Error::Content { path: path.to_owned(), cause: cause.to_string() }
-}
+pub use crate::error::RunKind;

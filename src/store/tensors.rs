@@ -9,7 +9,7 @@ use safetensors::tensor::{Dtype, Metadata, SafeTensors, TensorView};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
+use super::envelope::{
     CHECKSUM_KEY, CHECKSUM_PREFIX, Envelope, FORMAT_VERSION, blank_checksum, refuse, seal,
 };
 use crate::{Error, Plan, Result};

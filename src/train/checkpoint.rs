@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
-use super::folder::CHECKPOINT_FILE;
-use crate::Result;
 use crate::backend::{LossScale, State};
 use crate::data::{Dataset, Origin};
+use crate::error::{Change, Mismatch, Setting, Value};
+use crate::store::run_files::CHECKPOINT_FILE;
 use crate::store::tensors::{Reader, Writer};
 use crate::trained::TrainedModel;
+use crate::{Error, Result};
 
 /// What an epoch came to. Losses are on standardised targets; errors are in the targets' units.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +104,46 @@ impl Checkpoint {
 
     pub fn is_finished(&self) -> bool {
         self.history.len() >= self.recipe.epochs || self.has_stopped_early()
+    }
+
+    /// Refuses to go on with another recipe or other data. `checksum` is that of `data`.
+    pub fn ensure_same_run(
+        &self,
+        folder: &Path,
+        recipe: &Recipe,
+        data: &Dataset,
+        checksum: u32,
+    ) -> Result<()> {
+        let path = folder.to_owned();
+        if let Some(mismatch) = self.mismatch(recipe, data, checksum) {
+            return Err(Error::CannotResume { path, mismatch });
+        }
+        let steps_per_epoch =
+            data.split.train.samples.len().div_ceil(recipe.batch_size.max(1)) as u64;
+        if recipe.batch_size == 0
+            || self.position.steps / steps_per_epoch != self.history.len() as u64
+        {
+            let cause = "this run cannot be resumed: its checkpoint is damaged".to_owned();
+            return Err(Error::Content { path, cause });
+        }
+        Ok(())
+    }
+
+    /// Only the first difference, since defaults follow from other settings and from the data.
+    fn mismatch(&self, recipe: &Recipe, data: &Dataset, checksum: u32) -> Option<Mismatch> {
+        let has_same_data = self.data == checksum;
+        // Another seed draws another split.
+        let change = Change::between(self.recipe.values(), recipe.values())
+            .find(|change| has_same_data || change.setting == Setting::Seed);
+        let change = match (change, self.origin.scaling, data.origin.scaling) {
+            (Some(change), ..) => change,
+            _ if !has_same_data => return Some(Mismatch::Data),
+            (_, Some(was), Some(now)) if was != now => {
+                Change { setting: Setting::Scaling, was: Value::word(was), now: Value::word(now) }
+            }
+            _ => return None,
+        };
+        Some(Mismatch::Settings(vec![change]))
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

@@ -30,7 +30,7 @@ pub fn written_layers(model: &str) -> Result<Option<Model>> {
     Ok(Some(model.parse()?).filter(|_| !is_preset))
 }
 
-/// The presets that `compare` trains on a data set, after its default model if that is another.
+/// The presets that are worth comparing on a data set, after its default model if that is another.
 pub fn models_to_compare(data: &Dataset) -> Vec<String> {
     let is_plane = data.graph.lattice().is_some_and(|lattice| lattice.periodic_plane().is_some());
     let own = Some(template(data)).filter(|&model| model != DEFAULT_PRESET);

@@ -42,7 +42,6 @@ use std::ops::ControlFlow;
 
 pub use checkpoint::Epoch;
 pub use defaults::{models_to_compare, written_layers};
-pub use folder::{Earlier, RunFolder, RunKind, WALK_FILE};
 pub use linear::linear_baseline;
 pub use outcome::{Outcome, Timing, comparison_plot};
 pub(crate) use score::Scorer;
@@ -56,11 +55,9 @@ use crate::backend::{Backend, State};
 use crate::data::{Dataset, Encoding, Origin, Targets};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
+pub use crate::store::{Earlier, RunFolder};
 use crate::trained::{Domain, TrainedModel, version_1};
-use crate::{Error, Graph, Plan, Result};
-
-const REPEAT_DATA: &str = "to resume, repeat its --graph, its --x and --y or --data, and any --test-fraction or \
-     --validation-fraction";
+use crate::{Graph, Plan, Result};
 
 /// The most copies of the parameters in a run: the back end's with their moments and gradients,
 /// the checkpoint's, and those on their way to a file.
@@ -109,16 +106,12 @@ impl<'a> Training<'a> {
         let (recipe, mut model) = prepare(backend, data, settings, earlier.as_ref())?;
         let checksum = folder.map_or(0, |_| checkpoint::checksum(data));
         let start = match earlier.zip(folder) {
-            Some((earlier, folder)) => match obstacle(&earlier, &recipe, data, checksum) {
-                Some(cause) => {
-                    return Err(Error::Content { path: folder.path().to_owned(), cause });
-                }
-                None => {
-                    let scaling = data.origin.scaling.or(earlier.origin.scaling);
-                    model.targets.scaling = scaling.or(model.targets.scaling);
-                    Checkpoint { origin: Origin { scaling, ..earlier.origin }, ..earlier }
-                }
-            },
+            Some((earlier, folder)) => {
+                earlier.ensure_same_run(folder.path(), &recipe, data, checksum)?;
+                let scaling = data.origin.scaling.or(earlier.origin.scaling);
+                model.targets.scaling = scaling.or(model.targets.scaling);
+                Checkpoint { origin: Origin { scaling, ..earlier.origin }, ..earlier }
+            }
             None => Checkpoint {
                 state: State::new(start::first_weights(&model, data, recipe.seed)?),
                 recipe,
@@ -156,7 +149,7 @@ impl<'a> Training<'a> {
     }
 
     /// Trains, and calls `observe` about ten times a second and after each epoch. If that breaks,
-    /// the run saves and ends with [`Error::Interrupted`].
+    /// the run saves and ends with [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn run(self, observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<Outcome> {
         let Self { backend, data, folder, model, objective, start } = self;
         Session::new(backend, data, (&model, &objective), start, folder)?.run(observe)
@@ -212,40 +205,4 @@ fn ensure_fits(backend: &dyn Backend, plan: &Plan, name: &str) -> Result<()> {
     };
     let values = PARAMETER_COPIES * plan.parameters() + one_sample;
     ensure_available(&format!("model `{name}` on this graph"), values * size_of::<f32>())
-}
-
-/// Why a checkpoint cannot go on with this recipe and data.
-fn obstacle(
-    earlier: &Checkpoint,
-    recipe: &Recipe,
-    data: &Dataset,
-    checksum: u32,
-) -> Option<String> {
-    let (old, new) = (serde_json::json!(earlier.recipe), serde_json::json!(recipe));
-    let mut settings = old.as_object()?.iter();
-    let changed = settings.find(|&(name, value)| new[name] != *value);
-    let steps_per_epoch = data.split.train.samples.len().div_ceil(recipe.batch_size.max(1)) as u64;
-    let cause = match changed {
-        Some((name, value)) if name == "seed" || earlier.data == checksum => {
-            format!("it was started with --{} {value}, not {}", name.replace('_', "-"), new[name])
-        }
-        _ if earlier.data != checksum => {
-            format!("it was started with another graph, other data or another split; {REPEAT_DATA}")
-        }
-        _ if earlier
-            .origin
-            .scaling
-            .zip(data.origin.scaling)
-            .is_some_and(|(old, new)| old != new) =>
-        {
-            format!("it was started with --scaling {}", serde_json::json!(earlier.origin.scaling))
-        }
-        _ if recipe.batch_size == 0
-            || earlier.position.steps / steps_per_epoch != earlier.history.len() as u64 =>
-        {
-            "its checkpoint is damaged".to_owned()
-        }
-        _ => return None,
-    };
-    Some(format!("this run cannot be resumed: {cause}"))
 }

@@ -1,9 +1,9 @@
 //! What a run comes to, and its plots.
 
-use super::folder::{LOSS_PLOT, PREDICTIONS_PLOT};
 use super::{Epoch, Recipe, RunFolder, Scores};
 use crate::Result;
 use crate::plot::{Axis, Plot, Series};
+use crate::store::run_files::{LOSS_PLOT, PREDICTIONS_PLOT};
 use crate::trained::TrainedModel;
 
 /// A finished run.

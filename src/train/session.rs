@@ -141,8 +141,8 @@ impl<'a> Session<'a> {
 
     fn diverged(&self, sign: &str) -> Error {
         let epoch = self.run.position.steps.div_ceil(self.steps_per_epoch);
-        let rate = self.run.recipe.learning_rate;
-        Error::Diverged(format!("in epoch {epoch}: {sign}; try a --learning-rate below {rate}"))
+        let learning_rate = Some(self.run.recipe.learning_rate);
+        Error::Diverged { cause: format!("in epoch {epoch}: {sign}"), learning_rate }
     }
 
     fn fetch_state(&mut self) -> Result<()> {

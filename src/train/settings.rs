@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Optimizer, Step};
+use crate::error::{Setting, Value};
 use crate::{Error, Result};
 
 const SGD: Optimizer = Optimizer::Sgd { momentum: 0.9 };
@@ -15,43 +16,32 @@ const LEAST_PATIENCE: usize = 50;
 const MAX_EPOCHS: usize = 10_000_000;
 
 /// How to train. What is left out is chosen to suit the data.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Training", about = None, long_about = None)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// A list of layers, or a preset, whose last layers are then fitted to the targets.
-    #[arg(skip)]
     pub model: Option<String>,
     /// The most passes over the training set.
-    #[arg(long, value_name = "N")]
     pub epochs: Option<usize>,
     /// Samples in a step.
-    #[arg(long, value_name = "N")]
     pub batch_size: Option<usize>,
     /// The peak learning rate.
-    #[arg(long, value_name = "R", allow_negative_numbers = true)]
     pub learning_rate: Option<f64>,
     /// The update rule; Adam unless given.
-    #[arg(long, value_enum)]
     pub optimizer: Option<Method>,
     /// The share of the steps over which the rate rises to its peak.
-    #[arg(long, value_name = "F", allow_negative_numbers = true)]
     pub warm_up: Option<f64>,
     /// How the rate falls after the warm-up; along a cosine unless given.
-    #[arg(long, value_enum)]
     pub decay: Option<Decay>,
     /// The strength of the L2 penalty on the weights.
-    #[arg(long, value_name = "W", allow_negative_numbers = true)]
     pub weight_decay: Option<f64>,
     /// Stop after this many epochs without a lower validation loss.
-    #[arg(long, value_name = "N")]
     pub patience: Option<usize>,
     /// The seed of the first weights, the order of the samples, and dropout.
-    #[arg(skip)]
     pub seed: u64,
 }
 
 /// An update rule with its usual constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// Adam.
     Adam,
@@ -60,7 +50,7 @@ pub enum Method {
 }
 
 /// How the learning rate falls after its peak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decay {
     /// To zero, along half a cosine.
@@ -97,19 +87,19 @@ pub struct Recipe {
 impl Settings {
     /// Checks that each number is in its range.
     pub fn check(&self) -> Result<()> {
-        let require = |is_met: bool, rule: &str| match is_met {
+        let require = |is_met: bool, setting, rule: &str| match is_met {
             true => Ok(()),
-            false => Err(Error::Invalid(rule.to_owned())),
+            false => Err(Error::setting(setting, rule)),
         };
         let within = |value: Option<f64>, most| value.is_none_or(|it| (0.0..=most).contains(&it));
         let epochs = self.epochs.is_none_or(|epochs| (1..=MAX_EPOCHS).contains(&epochs));
-        require(epochs, &format!("--epochs must be from 1 to {MAX_EPOCHS}"))?;
-        require(self.batch_size != Some(0), "--batch-size must be at least 1")?;
-        require(self.patience != Some(0), "--patience must be at least 1")?;
+        require(epochs, Setting::Epochs, &format!("must be from 1 to {MAX_EPOCHS}"))?;
+        require(self.batch_size != Some(0), Setting::BatchSize, "must be at least 1")?;
+        require(self.patience != Some(0), Setting::Patience, "must be at least 1")?;
         let rate = within(self.learning_rate, f64::MAX) && self.learning_rate != Some(0.0);
-        require(rate, "--learning-rate must be a positive number")?;
-        require(within(self.warm_up, 1.0), "--warm-up must be from 0 to 1")?;
-        require(within(self.weight_decay, f64::MAX), "--weight-decay must be 0 or more")
+        require(rate, Setting::LearningRate, "must be a positive number")?;
+        require(within(self.warm_up, 1.0), Setting::WarmUp, "must be from 0 to 1")?;
+        require(within(self.weight_decay, f64::MAX), Setting::WeightDecay, "must be 0 or more")
     }
 
     /// Takes what is left out from `usual`, whose model is already the one to train.
@@ -142,6 +132,35 @@ pub(super) fn patience(epochs: usize) -> usize {
 }
 
 impl Recipe {
+    /// Every field, with those first that the defaults of others follow from.
+    pub(super) fn values(&self) -> [(Setting, Value); 10] {
+        let Self {
+            ref model,
+            epochs,
+            batch_size,
+            learning_rate,
+            optimizer,
+            warm_up,
+            decay,
+            weight_decay,
+            patience,
+            seed,
+        } = *self;
+        let method = if optimizer == SGD { Method::Sgd } else { Method::Adam };
+        [
+            (Setting::Model, model.as_str().into()),
+            (Setting::BatchSize, batch_size.into()),
+            (Setting::Epochs, epochs.into()),
+            (Setting::Optimizer, Value::word(method)),
+            (Setting::LearningRate, Value::Number(learning_rate)),
+            (Setting::WarmUp, Value::Number(warm_up)),
+            (Setting::Decay, Value::word(decay)),
+            (Setting::WeightDecay, Value::Number(weight_decay)),
+            (Setting::Patience, patience.into()),
+            (Setting::Seed, Value::Whole(seed)),
+        ]
+    }
+
     /// The learning rate after `taken` of `total` steps.
     pub(super) fn rate(&self, taken: u64, total: u64) -> f64 {
         let (taken, rising) = (taken as f64, (self.warm_up * total as f64).floor());

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Domain, MODEL_FILE, TrainedModel, Units, version_1};
 use crate::data::{Channel, Encoding, Targets};
+use crate::error::{Setting, Value};
 use crate::memory::ensure_available;
 use crate::plan::graph::{EdgeType, Entry, NodeNames};
 use crate::plan::ops::Loss;
 use crate::store::tensors::{Reader, Writer};
-use crate::{Csr, Graph, Model, Plan, Result};
+use crate::{Csr, Error, Graph, Model, Plan, Result};
 
 /// What the metadata says of the graph. One that is no lattice has its edges in tensors.
 #[derive(Serialize, Deserialize)]
@@ -84,7 +85,10 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
     let mut layers: Model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
     let graph = match file.optional("graph")? {
         Some(summary) => load_graph(&file, summary)?,
-        None => graph.cloned().ok_or_else(|| file.refuse("it holds no graph; give --graph"))?,
+        None => graph.cloned().ok_or_else(|| Error::Ambiguous {
+            cause: format!("{}: it holds no graph", path.display()),
+            choices: vec![Setting::Graph.choice(Value::Any, "")],
+        })?,
     };
     let mut encoding =
         file.optional("input")?.unwrap_or_else(|| plain_inputs(&file, &layers, &graph));

@@ -25,11 +25,10 @@ pub use predictor::ModelPredictor;
 
 use self::units::Units;
 use crate::data::{Encoding, Scaling, Targets};
+pub use crate::store::MODEL_FILE;
 use crate::text::counted;
 use crate::{Error, Graph, Model, Plan, Result};
 
-/// The file in a run's folder that holds the model.
-pub const MODEL_FILE: &str = "model.safetensors";
 /// A chunk of samples with this many values keeps a device busy, and takes little memory.
 const CHUNK_VALUES: usize = 1 << 21;
 

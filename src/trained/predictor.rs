@@ -40,7 +40,7 @@ impl TrainedModel {
     /// Moves the model to a device. Unless it is [extrapolating](TrainedModel::extrapolating), its
     /// graph must be like that of training, and so must the samples.
     pub fn predictor<'a>(&'a self, backend: &'a dyn Backend) -> Result<ModelPredictor<'a>> {
-        self.domain.check_graph(&self.model, &self.graph).map_err(Error::Invalid)?;
+        self.domain.check_graph(&self.model, &self.graph).map_err(Error::OutsideDomain)?;
         Ok(ModelPredictor {
             model: self,
             device: backend.predictor(&self.plan, &self.parameters)?,
@@ -93,8 +93,11 @@ impl ModelPredictor<'_> {
             model
                 .encoding
                 .encode(codes, samples, place, &mut self.inputs)
-                .and_then(|()| model.domain.check_samples(&model.encoding, &self.inputs, place))
                 .map_err(Error::Invalid)?;
+            model
+                .domain
+                .check_samples(&model.encoding, &self.inputs, place)
+                .map_err(Error::OutsideDomain)?;
             self.device.predict(&self.inputs, &mut self.outputs)?;
             if let Some(index) = self.outputs.iter().position(|output| !output.is_finite()) {
                 let sample = first + index / output.elements();

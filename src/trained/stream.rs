@@ -8,6 +8,7 @@ use super::predictor::Answer;
 use crate::backend::Backend;
 use crate::data::shapes::{self, Reading};
 use crate::data::{Channel, Encoding};
+use crate::error::{Setting, Value};
 use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Headings, Real, WordWriter};
 use crate::{Error, Result};
 
@@ -66,14 +67,14 @@ impl TrainedModel {
             Some(names) if self.encoding.species_numbers().is_none() => {
                 let mut array =
                     positions(io::read_categories(samples, "x")?, names).map_err(refuse)?;
-                array.order_by_nodes(&self.graph).map_err(refuse)?;
+                array.order_by_nodes(&self.graph).map_err(|error| error.in_file(samples))?;
                 Source::Named(array)
             }
             _ => {
                 Source::Numbers(ArrayReader::open_as(samples, "x")?.ordered_by_nodes(&self.graph)?)
             }
         };
-        let reading = self.reading(source.shape()).map_err(refuse)?;
+        let reading = self.reading(source.shape()).map_err(|error| error.in_file(samples))?;
         self.check_columns(source.columns()).map_err(refuse)?;
         let shape = self.prediction_shape(reading, columns);
         let length = self.graph.nodes() * reading.channels;
@@ -94,10 +95,7 @@ impl TrainedModel {
         let mut done = 0;
         let mut predict = |values: &[T]| {
             let predictions =
-                predictor.answer(answer, done, values).map_err(|error| match error {
-                    Error::Invalid(cause) => refuse(cause),
-                    error => error,
-                })?;
+                predictor.answer(answer, done, values).map_err(|error| error.in_file(samples))?;
             done += values.len() / length;
             observe(done, reading.samples);
             match &mut writer {
@@ -118,17 +116,24 @@ impl TrainedModel {
         Ok(shape)
     }
 
-    fn reading(&self, shape: &[usize]) -> std::result::Result<Reading, String> {
+    fn reading(&self, shape: &[usize]) -> Result<Reading> {
         let readings =
             shapes::readings(shape, &self.graph).map_err(|cause| match shape.contains(&0) {
-                true => cause,
-                false => cause + "; samples on another graph need --graph",
+                true => Error::Invalid(cause),
+                false => Error::Ambiguous {
+                    cause,
+                    choices: vec![
+                        Setting::Graph.choice(Value::Any, "for samples on another graph"),
+                    ],
+                },
             })?;
         let channels = self.encoding.channels();
         readings.iter().copied().find(|reading| reading.channels == channels).ok_or_else(|| {
             let nodes = self.graph.nodes();
             let expected = if channels == 1 { String::new() } else { format!(", {channels}") };
-            format!("its shape is {shape:?}, but the model takes [samples, {nodes}{expected}]")
+            Error::Invalid(format!(
+                "its shape is {shape:?}, but the model takes [samples, {nodes}{expected}]"
+            ))
         })
     }
 

@@ -2,6 +2,7 @@
 
 use super::{TrainedModel, lowered};
 use crate::data::{Scaling, Targets};
+use crate::error::Setting;
 use crate::plan::graph::EdgeType;
 use crate::plan::model::Layer;
 use crate::{Csr, Error, Graph, Result};
@@ -44,12 +45,11 @@ impl TrainedModel {
         let can_scale = targets.can_scale();
         match given.or(targets.scaling) {
             Some(_) if !can_scale => {
-                Err(Error::Invalid(format!("--scaling does not apply to {targets}")))
+                Err(Error::setting(Setting::Scaling, format!("does not apply to {targets}")))
             }
-            None if can_scale && from != to => Err(Error::Invalid(format!(
-                "the model was trained on {from} nodes and this graph has {to}; add `--scaling \
-                 extensive` if the target grows with the number of nodes, as a total energy does, \
-                 or `--scaling intensive` if it does not, as an energy per atom"
+            None if can_scale && from != to => Err(Error::UnknownScaling(format!(
+                "the model was trained on {from} nodes and this graph has {to}, but the target's \
+                 scaling is unknown"
             ))),
             scaling => Ok(scaling),
         }

@@ -1,11 +1,13 @@
 //! Edges in NumPy arrays, alone or with the other arrays that PyTorch Geometric keeps.
 
 use super::GraphOptions;
+use super::edge_columns::weight_or_none;
 use super::edges::{Convention, EdgeList, sort_types};
-use crate::Graph;
+use crate::error::Setting;
 use crate::io::npy::{Data, Header};
 use crate::io::text::{as_index, excerpt};
-use crate::io::{Categories, Npz, Parsed, refuse};
+use crate::io::{Categories, Npz, Parsed, ambiguous, refuse};
+use crate::{Error, Graph};
 
 const WEIGHTS: [&str; 5] = ["edge_weight", "edge_weights", "weight", "weights", "edge_attr"];
 const TYPES: [&str; 3] = ["edge_type", "edge_types", "shell"];
@@ -46,7 +48,8 @@ impl Ends {
 
     pub fn into_graph(self, options: &GraphOptions) -> Parsed<(Graph, String)> {
         if options.weight_column.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case("none")) {
-            refuse!("it holds only the edges' ends, so --weight-column does not apply");
+            let rule = "does not apply to an array that holds only the edges' ends";
+            return Err(Error::setting(Setting::WeightColumn, rule).into());
         }
         self.with(Attributes::default(), options)
     }
@@ -147,12 +150,14 @@ fn weight_array(
     match &candidates[..] {
         [] => Ok(None),
         [(name, true, true)] => Ok(Some(name.clone())),
-        [(name, _, true), ..] => refuse!(
-            "array {} may or may not hold the edges' weights; give --weight-column {name} or --weight-column none",
+        [(name, _, true), ..] => ambiguous!(
+            weight_or_none(name.as_str()),
+            "array {} may or may not hold the edges' weights",
             excerpt(name)
         ),
-        [(name, ..), ..] => refuse!(
-            "array {} has several values for each edge, and a graph takes one; --weight-column none leaves it out",
+        [(name, ..), ..] => ambiguous!(
+            [Setting::WeightColumn.choice("none", "to leave it out")],
+            "array {} has several values for each edge, and a graph takes one",
             excerpt(name)
         ),
     }

@@ -5,8 +5,10 @@ use monograph_plan::graph::Entry;
 use super::GraphOptions;
 use super::edge_columns::EdgeColumns;
 use super::edges::Survey;
+use crate::error::{Setting, Value};
+use crate::io::Parsed;
 use crate::io::cells::Separator;
-use crate::io::text::{excerpt, whole_number};
+use crate::io::text::{Text, excerpt, whole_number};
 
 /// A first line `nodes`, `edges`, `nodes edges` or `nodes nodes edges`.
 pub(super) struct Count {
@@ -16,11 +18,13 @@ pub(super) struct Count {
 impl Count {
     /// Decides whether `line` counts the `edges` after it, or is an edge itself.
     pub fn of(
+        text: &Text,
         line: &str,
         edges: &[Entry],
         columns: &EdgeColumns,
         options: &GraphOptions,
-    ) -> Result<Option<Self>, String> {
+    ) -> Parsed<Option<Self>> {
+        let choice = |counts, purpose| Setting::CountLine.choice(Value::Switch(counts), purpose);
         let cells = Separator::of(line).cells(line);
         let numbers: Result<Vec<_>, _> = cells.iter().map(|cell| whole_number(cell)).collect();
         let is_edge = match options.count_line {
@@ -41,7 +45,8 @@ impl Count {
             (_, &[nodes, again, stated]) if nodes == again => (nodes, stated),
             (None, _) => return Ok(None),
             (Some(_), _) => {
-                return Err(format!("{} is no count line `nodes edges`", excerpt(line)));
+                let cause = format!("{} is no count line `nodes edges`", excerpt(line));
+                return Err(text.fault(line, cause));
             }
         };
         // Some archives leave the fields out of the count, or count a bond's two directions once.
@@ -57,26 +62,27 @@ impl Count {
             }
             let is_no_edge = if cells.len() == 2 { past_nodes(stated) } else { stated > nodes };
             if agrees && !is_no_edge && !past_nodes(nodes) {
-                return Err(format!(
-                    "{} could count the nodes and edges, or be an edge; give --count-line yes or \
-                     --count-line no",
-                    excerpt(line)
-                ));
+                let cause =
+                    format!("{} could count the nodes and edges, or be an edge", excerpt(line));
+                return Err(text
+                    .fault(line, cause)
+                    .settled_by([choice(true, ""), choice(false, "")]));
             }
         }
         if !agrees {
             let cause = if edges.len() < stated { "the file is truncated: " } else { "" };
-            let other = match could_be_edge {
-                true => "; if the line is an edge, give --count-line no",
-                false if cells.len() < columns.width => {
-                    "; if the line is an edge, it lacks a value"
-                }
-                false => "",
-            };
-            return Err(format!(
-                "{cause}the count line promises {stated} edges, but {} follow{other}",
+            let is_short = cells.len() < columns.width;
+            let hint = if is_short { "; if the line is an edge, it lacks a value" } else { "" };
+            let cause = format!(
+                "{cause}the count line promises {stated} edges, but {} follow{hint}",
                 edges.len()
-            ));
+            );
+            return Err(match could_be_edge {
+                true => {
+                    text.fault(line, cause).settled_by([choice(false, "if the line is an edge")])
+                }
+                false => text.fault(line, cause),
+            });
         }
         Ok(Some(Self { nodes: Some(nodes) }))
     }

@@ -6,7 +6,7 @@ use super::assembly::assemble;
 use super::edge_columns::has_known_names;
 use super::{GraphOptions, refuse_options};
 use crate::Csr;
-use crate::io::order::numbered_order;
+use crate::io::numbering::numbered_order;
 use crate::io::table::{Table, is_value};
 use crate::io::text;
 use crate::io::{Array, Fault, Parsed, csv, refuse};

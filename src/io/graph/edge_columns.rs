@@ -1,9 +1,10 @@
 //! Tells which column of an edge list holds what.
 
 use super::edges::Convention;
+use crate::error::{Choice, Setting, Value};
 use crate::io::table::{Table, is_value, plain_name};
 use crate::io::text::excerpt;
-use crate::io::{Parsed, refuse};
+use crate::io::{Parsed, ambiguous, refuse};
 
 /// Names of the two ends of an edge, without words such as `node` and `id`.
 const ENDS: [([&str; 2], Convention); 15] = [
@@ -111,10 +112,10 @@ impl EdgeColumns {
             (_, [], []) => None,
             // Such a header names nothing.
             (_, [], &[column]) if header.is_empty() || is_value(&header[column]) => Some(column),
-            (_, &[column, ..], _) | (_, _, &[column, ..]) => refuse!(
-                "column {} may or may not hold the edges' weights; give --weight-column {} or --weight-column none",
-                label(column),
-                column + 1
+            (_, &[column, ..], _) | (_, _, &[column, ..]) => ambiguous!(
+                weight_or_none(column + 1),
+                "column {} may or may not hold the edges' weights",
+                label(column)
             ),
         };
 
@@ -131,6 +132,11 @@ impl EdgeColumns {
         let (has_header, description) = (!header.is_empty(), parts.join(", "));
         Ok(Self { ends, weight, kind, shifts, width, has_header, convention, description })
     }
+}
+
+/// The choices for a column or an array that may hold the weights.
+pub(super) fn weight_or_none(column: impl Into<Value>) -> [Choice; 2] {
+    [column.into(), "none".into()].map(|value| Setting::WeightColumn.choice(value, ""))
 }
 
 /// Whether a table's names are those of an edge list.

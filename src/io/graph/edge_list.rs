@@ -8,11 +8,12 @@ use super::count_line::Count;
 use super::edge_columns::{EdgeColumns, has_known_names};
 use super::edges::{Convention, EdgeList};
 use super::{Edges, GraphOptions, names};
+use crate::error::Setting;
 use crate::io::cells::Separator;
 use crate::io::table::{Table, is_value};
 use crate::io::text::{self, as_index, excerpt, whole_number};
-use crate::io::{Parsed, refuse};
-use crate::{Csr, Graph};
+use crate::io::{Parsed, ambiguous};
+use crate::{Csr, Error, Graph};
 
 /// The graph, how its lines were read, and how its columns were.
 pub(super) fn read(
@@ -29,12 +30,14 @@ pub(super) fn read(
         .all(is_name)
         .then(|| names::read(&table, columns.ends, options.node_order));
     let named = named.transpose()?;
-    if named.is_some() && (options.index_base.is_some() || options.nodes.is_some())
-        || named.is_none() && options.node_order.is_some()
-    {
-        refuse!(
-            "--node-order is for nodes with names, and --index-base and --nodes are for numbered ones"
-        );
+    let (misfits, rule): (&[_], _) = match named {
+        Some(_) => {
+            (&[Setting::IndexBase, Setting::Nodes], "is for numbered nodes, and these have names")
+        }
+        None => (&[Setting::NodeOrder], "is for nodes with names, and these are numbered"),
+    };
+    if let Some(setting) = options.given().find(|setting| misfits.contains(setting)) {
+        return Err(Error::setting(setting, rule).into());
     }
 
     let first = text::content_lines(table.body).next().unwrap_or(table.body);
@@ -42,9 +45,7 @@ pub(super) fn read(
     let mut rest = parse(text.after(first))?;
     let count = match named {
         Some(_) => None,
-        None => {
-            Count::of(first, &rest, &columns, options).map_err(|cause| text.fault(first, cause))?
-        }
+        None => Count::of(text, first, &rest, &columns, options)?,
     };
     let (body, mut top) =
         if count.is_some() { (text.after(first), Vec::new()) } else { (table.body, parse(first)?) };
@@ -160,9 +161,10 @@ fn is_full(table: &Table, columns: &EdgeColumns, body: &str) -> Parsed<bool> {
     match bonds.iter().filter(|[_, reverse]| listed.contains(reverse)).count() {
         0 => Ok(false),
         all if all == bonds.len() => Ok(true),
-        some => refuse!(
+        some => ambiguous!(
+            [Setting::Edges.choice("directed", "to take each line as it is")],
             "{some} of its {} bonds are listed in both directions, so it is neither a full nor \
-             a half neighbour list; --edges directed takes each line as it is",
+             a half neighbour list",
             bonds.len()
         ),
     }

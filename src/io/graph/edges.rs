@@ -7,7 +7,8 @@ use monograph_plan::graph::{EdgeType, Entry};
 use super::assembly::{assemble, symmetric, without_zeros};
 use super::repeats::{Bonds, Edge};
 use super::{Edges, GraphOptions};
-use crate::io::{Parsed, refuse};
+use crate::error::{Setting, Value};
+use crate::io::{Parsed, ambiguous, refuse};
 use crate::memory::ensure_available;
 use crate::{Csr, Graph};
 
@@ -20,7 +21,7 @@ const COUNTED_ONCE: &str = "undirected, repeats counted once";
 const FULL: &str = "a full neighbour list, with periodic images summed";
 const HALF: &str = "a half neighbour list, with periodic images summed";
 
-/// What a file's own form says of its lines, where `--edges` says nothing.
+/// What a file's own form says of its lines, where [`GraphOptions::edges`] says nothing.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Convention {
     /// Bonds, listed once each or in both directions.
@@ -108,10 +109,13 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
         let listed = |mirror| self.matrices(self.listed(), numbering, mirror);
         let is_one_triangle = survey.bonds > 0 && [0, survey.bonds].contains(&survey.upward);
         let meaning = match (options.edges, self.convention) {
-            (None, Convention::Matrix) if is_one_triangle => refuse!(
-                "its entries lie in one triangle; give --edges undirected if that is half of a \
-                 symmetric matrix, or --edges directed if it is the whole"
-            ),
+            (None, Convention::Matrix) if is_one_triangle => {
+                let choices = [
+                    Setting::Edges.choice("undirected", "if that is half of a symmetric matrix"),
+                    Setting::Edges.choice("directed", "if it is the whole"),
+                ];
+                ambiguous!(choices, "its entries lie in one triangle")
+            }
             (None, Convention::Messages | Convention::Entries | Convention::Matrix) => {
                 Some(Edges::Directed)
             }
@@ -254,7 +258,10 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
         let (stated, &Survey { edges, lowest, highest, .. }) =
             (options.nodes.or(self.nodes), survey);
         match (edges, stated) {
-            (0, None) => refuse!("it lists no edges; --nodes N makes a graph without any"),
+            (0, None) => {
+                let choice = Setting::Nodes.choice(Value::Any, "for a graph without any");
+                ambiguous!([choice], "it lists no edges")
+            }
             (0, Some(nodes)) => {
                 Csr::check_size(nodes, nodes, 0)?;
                 return Ok(Numbering { base: 0, nodes });
@@ -270,9 +277,9 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
             _ if lowest == 0 => 0,
             (_, Some(nodes)) if highest >= nodes => 1,
             (_, None) if lowest == 1 => 1,
-            _ => refuse!(
-                "its nodes run from {lowest} to {highest}, so they could be numbered from 0 or from \
-                 1; give --index-base 0 or --index-base 1"
+            _ => ambiguous!(
+                [0, 1].map(|base| Setting::IndexBase.choice(base, "")),
+                "its nodes run from {lowest} to {highest}, so they could be numbered from 0 or from 1"
             ),
         };
         if lowest < base {
@@ -288,9 +295,9 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
                 Some(nodes) => refuse!(
                     "{place}: node {highest} is out of range for {nodes} nodes numbered from {base}"
                 ),
-                None => refuse!(
-                    "{place}: node {highest} is out of range for a list of {edges} edges; if so many \
-                     nodes have no edge, give --nodes N"
+                None => ambiguous!(
+                    [Setting::Nodes.choice(Value::Any, "if so many nodes have no edge")],
+                    "{place}: node {highest} is out of range for a list of {edges} edges"
                 ),
             }
         }

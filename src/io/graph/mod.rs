@@ -22,11 +22,12 @@ use super::npy::{Data, Header};
 use super::table::Table;
 use super::text::Text;
 use super::{Fault, Format, InFile, Npz, Parsed, open, refuse};
+use crate::error::Setting;
 use crate::memory::ensure_available;
-use crate::{Csr, Graph, Result};
+use crate::{Csr, Error, Graph, Result};
 
 /// What a line of an edge list stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edges {
     /// A bond. One that is listed again, in either direction, counts once.
     Undirected,
@@ -38,7 +39,7 @@ pub enum Edges {
 }
 
 /// The order of nodes that have names, for arrays that do not name them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeOrder {
     /// By their names, character by character, as Python's `sorted` has them.
     Sorted,
@@ -47,27 +48,36 @@ pub enum NodeOrder {
 }
 
 /// Settles what an edge list leaves open. What is not given is told from the file.
-#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
-#[command(next_help_heading = "Reading an edge list")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GraphOptions {
     /// The number of the first node.
-    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1))]
     pub index_base: Option<u32>,
     /// The number of nodes, for a graph whose last nodes have no edges.
-    #[arg(long, value_name = "N")]
     pub nodes: Option<usize>,
     /// What a line `i j` stands for.
-    #[arg(long, value_enum, value_name = "KIND")]
     pub edges: Option<Edges>,
     /// Whether the first line counts the nodes and edges.
-    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     pub count_line: Option<bool>,
     /// The order of nodes that have names, for arrays that do not name them.
-    #[arg(long, value_enum, value_name = "ORDER")]
     pub node_order: Option<NodeOrder>,
     /// The column or the array of the weights: its name, its number from 1, or `none`.
-    #[arg(long, value_name = "COLUMN")]
     pub weight_column: Option<String>,
+}
+
+impl GraphOptions {
+    /// The options that are not left out.
+    fn given(&self) -> impl Iterator<Item = Setting> {
+        let Self { index_base, nodes, edges, count_line, node_order, weight_column } = self;
+        let all = [
+            (Setting::IndexBase, index_base.is_some()),
+            (Setting::Nodes, nodes.is_some()),
+            (Setting::Edges, edges.is_some()),
+            (Setting::CountLine, count_line.is_some()),
+            (Setting::NodeOrder, node_order.is_some()),
+            (Setting::WeightColumn, weight_column.is_some()),
+        ];
+        all.into_iter().filter_map(|(setting, is_given)| is_given.then_some(setting))
+    }
 }
 
 /// What a lattice or a file holds.
@@ -209,11 +219,11 @@ fn read_table(text: &Text, options: &GraphOptions, is_matrix: bool) -> Parsed<(G
 }
 
 fn refuse_options(options: &GraphOptions) -> Parsed<()> {
-    if *options != GraphOptions::default() {
-        refuse!(
-            "it is no edge list, so --index-base, --nodes, --edges, --count-line, --node-order and \
-             --weight-column do not apply"
-        );
+    match options.given().next() {
+        Some(setting) => {
+            Err(Error::setting(setting, "does not apply to this graph, which is no edge list")
+                .into())
+        }
+        None => Ok(()),
     }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::edge_columns::weight_or_none;
 use crate::io::Parsed;
 use crate::io::cells::Separator;
 use crate::io::text::{self, Text, excerpt};
@@ -41,11 +42,8 @@ pub(super) fn as_table(text: &Text, chosen: Option<&str>) -> Parsed<Option<(Text
         table.push('\n');
     }
     if let Some((line, name)) = doubtful.filter(|_| !has_weights) {
-        let cause = format!(
-            "{} may or may not be the edges' weights; give --weight-column {name} or --weight-column none",
-            excerpt(name)
-        );
-        return Err(text.fault(line, cause));
+        let cause = format!("{} may or may not be the edges' weights", excerpt(name));
+        return Err(text.fault(line, cause).settled_by(weight_or_none(name)));
     }
     if !has_weights && chosen.is_some_and(|it| !it.eq_ignore_ascii_case("none")) {
         crate::io::refuse!("no edge has the attribute {}", excerpt(key));

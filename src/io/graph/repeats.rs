@@ -2,10 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::io::{Parsed, refuse};
-
-const CHOICES: &str = "give --edges undirected to count each bond once, --edges summed to add \
-                       repeats up, or --edges directed";
+use crate::error::{Choice, Setting};
+use crate::io::{Parsed, ambiguous};
 
 /// An edge as it is listed.
 #[derive(Clone, Copy)]
@@ -42,7 +40,8 @@ impl<'a> Bonds<'a> {
         let (mut once, mut twice) = (None, None);
         let on_loops = match self.edges.iter().any(|edge| edge.ends[0] == edge.ends[1]) {
             true => {
-                ". A line `i i` is then a field; a half neighbour list needs the columns `S0,S1,S2` of its shifts instead"
+                " (a line `i i` can only be a field here; a half neighbour list needs the columns \
+                 `S0,S1,S2` of its shifts)"
             }
             false => "",
         };
@@ -51,16 +50,18 @@ impl<'a> Bonds<'a> {
                 [edge] if edge.ends[0] == edge.ends[1] => {}
                 [edge] => once = once.or(Some(edge)),
                 [edge, back] if edge.ends != back.ends => twice = twice.or(Some(edge)),
-                _ => refuse!(
-                    "{} is listed again on {}; {CHOICES}{on_loops}",
+                _ => ambiguous!(
+                    meanings(),
+                    "{} is listed again on {}{on_loops}",
                     self.describe(&bond[0]),
                     (self.name_place)(bond[bond.len() - 1].place as usize)
                 ),
             }
         }
         let (Some(once), Some(twice)) = (once, twice) else { return Ok(()) };
-        refuse!(
-            "{} is listed in both directions, but {} in one; if the file is not truncated, {CHOICES}",
+        ambiguous!(
+            meanings(),
+            "{} is listed in both directions, but {} in one, so the file may be truncated",
             self.describe(twice),
             self.describe(once)
         )
@@ -70,9 +71,13 @@ impl<'a> Bonds<'a> {
     pub fn into_distinct(mut self) -> Parsed<Vec<Edge>> {
         for bond in self.bonds() {
             if let Some(other) = bond.iter().find(|edge| edge.weight != bond[0].weight) {
-                refuse!(
-                    "{} has weight {}, but {} has {}; give --edges directed to keep both, or \
-                     --edges summed to add them up",
+                let choices = [
+                    Setting::Edges.choice("directed", "to keep both"),
+                    Setting::Edges.choice("summed", "to add them up"),
+                ];
+                ambiguous!(
+                    choices,
+                    "{} has weight {}, but {} has {}",
                     self.describe(&bond[0]),
                     bond[0].weight,
                     self.describe(other),
@@ -92,4 +97,13 @@ impl<'a> Bonds<'a> {
         let [i, j] = edge.ends;
         format!("edge {i} {j} ({})", (self.name_place)(edge.place as usize))
     }
+}
+
+/// All that a repeated line could mean.
+fn meanings() -> [Choice; 3] {
+    [
+        Setting::Edges.choice("undirected", "to count each bond once"),
+        Setting::Edges.choice("summed", "to add repeats up"),
+        Setting::Edges.choice("directed", ""),
+    ]
 }

@@ -19,7 +19,7 @@ const BAND_MATRICES: usize = 1000;
 const BAND_CELLS: usize = 37;
 
 /// Bilinear finite-element Laplacians on rectangular meshes, without their Dirichlet nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Family {
     /// 5×5 cells, stretched in y: ten stretches from 1 to 5, and 1.75 and 2.25 for the test.
     #[default]

@@ -28,7 +28,7 @@ const VECTORS: usize = 8;
 const AVERAGINGS: usize = 4;
 
 /// The part of the error that a damping factor is about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Modes {
     /// All of it: ‖M‖₂.

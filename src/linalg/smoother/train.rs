@@ -129,9 +129,8 @@ fn targets(gradient: &mut Gradient, batch: &Batch, outputs: &[f32], seed: u64) -
     let targets: Vec<_> =
         outputs.iter().zip(slopes).map(|(output, slope)| output - slope as f32).collect();
     if !targets.iter().all(|target| target.is_finite()) {
-        return Err(Error::Diverged(
-            "because a damping factor is too large for float32".to_owned(),
-        ));
+        let cause = "because a damping factor is too large for float32".to_owned();
+        return Err(Error::Diverged { cause, learning_rate: None });
     }
     Ok(targets)
 }

@@ -12,7 +12,6 @@ use crate::data::{Channel, Dataset, Encoding};
 use crate::text::significant;
 use crate::{Csr, Graph, Model};
 
-const ADVICE: &str = "add --extrapolate to use the model there anyway";
 /// How far a degree or a value may lie outside its range, in widths of that range.
 const DEGREE_MARGIN: f64 = 0.5;
 const VALUE_MARGIN: f64 = 1.0;
@@ -76,7 +75,7 @@ impl Domain {
                 (["degree", "signed degree"][kind], significant(sum), spans[kind]);
             return Err(format!(
                 "the graph is unlike that of training: over the edges{edges} of node {node} (from 0), its \
-                 weighted {what} is {sum}, and training had {span}; {ADVICE}"
+                 weighted {what} is {sum}, and training had {span}"
             ));
         }
         Ok(())
@@ -114,9 +113,7 @@ impl Domain {
         let (value, node) = (significant(as_written(inputs[index].into())), row % nodes);
         Err(refuse(
             row / nodes,
-            format!(
-                "has {value} in channel {channel} of node {node}, and training had {span}; {ADVICE}"
-            ),
+            format!("has {value} in channel {channel} of node {node}, and training had {span}"),
         ))
     }
 
@@ -128,7 +125,7 @@ impl Domain {
         encoding: &Encoding,
     ) -> Result<(), String> {
         let checked = self.composition.as_ref().map(|it| it.check(shares, nodes, encoding));
-        checked.unwrap_or(Ok(())).map_err(|cause| format!("{cause}; {ADVICE}"))
+        checked.unwrap_or(Ok(()))
     }
 
     /// The mean share of each species in training, or of the spins that were up. It may be unknown.

@@ -32,9 +32,7 @@ impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
         let kernels = BlockKernels::new(&program, scalar, tables::has_hubs(job.topology));
         let module = driver.load(&kernels.source)?.ok_or_else(|| {
             let cause = driver.properties().missing_compiler.as_deref().unwrap_or_default();
-            Error::Device(format!(
-                "a block's kernels cannot be compiled: {cause}; use --device cpu"
-            ))
+            Error::NoCompiler(format!("a block's kernels cannot be compiled: {cause}"))
         })?;
         let allocate =
             |&shape| DeviceArray::new(driver, "this block on this graph", job.length(shape));

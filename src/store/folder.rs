@@ -1,0 +1,184 @@
+//! The folder that a run saves into: its lock, its number, and what becomes of an earlier run.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::run_files::{CHECKPOINT_FILE, TRAINING_FILES, child_name, kinds_in};
+use crate::error::{Holds, RunKind};
+use crate::{Error, Result};
+
+const LOCK_FILE: &str = ".lock";
+/// What an atomic write leaves behind when its process is killed.
+const TEMPORARY_PREFIX: &str = ".monograph-";
+
+/// What to do with a run that is already in a folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Earlier {
+    /// Refuse to touch it.
+    #[default]
+    Keep,
+    /// Go on from its checkpoint. A folder that holds no run starts a new one.
+    Resume,
+    /// Replace it, when the new run first saves.
+    Overwrite,
+}
+
+/// A folder that one run, and no other process, writes into.
+pub struct RunFolder {
+    path: PathBuf,
+    earlier: Earlier,
+    is_new: bool,
+    has_saved: AtomicBool,
+    /// The system releases it however the process ends.
+    lock: File,
+}
+
+impl RunFolder {
+    /// Opens a folder, and creates it if need be.
+    pub fn open(path: impl Into<PathBuf>, earlier: Earlier) -> Result<Self> {
+        let path = path.into();
+        let (failed, refuse) =
+            (failure(&path), |holds| Err(Error::Folder { path: path.clone(), holds }));
+        let is_new = !path.exists();
+        fs::create_dir_all(&path).map_err(failed)?;
+        let lock = File::create(path.join(LOCK_FILE)).map_err(failed)?;
+        // A file system without locks is no reason not to train.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return refuse(Holds::ActiveRun);
+        }
+        let found = TRAINING_FILES.into_iter().find(|name| path.join(name).exists());
+        match (found, earlier) {
+            (None, _) | (_, Earlier::Overwrite) | (Some(CHECKPOINT_FILE), Earlier::Resume) => {}
+            (Some(CHECKPOINT_FILE), Earlier::Keep) => return refuse(Holds::EarlierRun),
+            (Some(name), _) => return refuse(Holds::Results(name)),
+        }
+        for entry in fs::read_dir(&path).map_err(failed)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
+                fs::remove_file(entry.path()).map_err(failed)?;
+            }
+        }
+        Ok(Self { path: path.clone(), earlier, is_new, has_saved: false.into(), lock })
+    }
+
+    /// Refuses a folder in which a run of some kind would mix with one of another.
+    pub fn ensure_kind(path: &Path, kind: RunKind, earlier: Earlier) -> Result<()> {
+        let found = kinds_in(path);
+        match found.iter().find(|&&other| other != kind) {
+            Some(&other) if !(earlier == Earlier::Resume && found.contains(&kind)) => {
+                Err(Error::Folder { path: path.to_owned(), holds: Holds::OtherKind(other) })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Creates a folder in `parent` whose name is a number higher than any there.
+    pub fn numbered(parent: &Path) -> Result<Self> {
+        fs::create_dir_all(parent).map_err(failure(parent))?;
+        let mut number = numbers(parent).max().unwrap_or(0);
+        loop {
+            number += 1;
+            let path = parent.join(number.to_string());
+            match fs::create_dir(&path) {
+                // Another run has just taken the number.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(failure(&path)(error)),
+                Ok(()) => {
+                    let mut folder = Self::open(path, Earlier::Keep)?;
+                    folder.is_new = true;
+                    return Ok(folder);
+                }
+            }
+        }
+    }
+
+    /// Opens the folder in `parent` with the highest number, to resume it.
+    pub fn latest(parent: &Path) -> Result<Self> {
+        let number = numbers(parent)
+            .max()
+            .ok_or_else(|| Error::Folder { path: parent.to_owned(), holds: Holds::NoRun })?;
+        Self::open(parent.join(number.to_string()), Earlier::Resume)
+    }
+
+    /// A folder inside this one, which treats an earlier run in the same way.
+    pub fn child(&self, name: &str) -> Result<Self> {
+        Self::open(self.path.join(name), self.earlier)
+    }
+
+    /// The folders of a comparison of so many models. Overwriting removes all earlier runs at once,
+    /// since any that waited for its turn would stand beside the new ones.
+    pub fn children(&self, count: usize) -> Result<Vec<Self>> {
+        let is_wanted =
+            |&number: &usize| number <= count || self.path.join(child_name(number)).exists();
+        let children = (1..).take_while(is_wanted).map(|number| self.child(&child_name(number)));
+        let mut children = children.collect::<Result<Vec<_>>>()?;
+        if self.earlier == Earlier::Overwrite {
+            for child in children.iter_mut().rev() {
+                child.is_new = true;
+                child.remove(&TRAINING_FILES)?;
+            }
+        }
+        children.truncate(count);
+        Ok(children)
+    }
+
+    /// Removes those of these files that exist, from the last to the first.
+    pub fn remove(&self, names: &[&str]) -> Result<()> {
+        let mut paths =
+            names.iter().rev().map(|name| self.path.join(name)).filter(|it| it.exists());
+        paths.try_for_each(|path| fs::remove_file(&path).map_err(failure(&path)))
+    }
+
+    /// The path for another file of results, unless an earlier one is there to be kept.
+    pub fn claim(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        if self.earlier == Earlier::Keep && path.exists() {
+            return Err(Error::Folder { path: self.path.clone(), holds: Holds::EarlierRun });
+        }
+        Ok(path)
+    }
+
+    /// The files that a training run in `folder` keeps.
+    pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+        TRAINING_FILES.iter().map(|name| folder.join(name)).collect()
+    }
+
+    /// Where the folder is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it was opened to go on from an earlier run.
+    pub(crate) fn is_resuming(&self) -> bool {
+        self.earlier == Earlier::Resume
+    }
+
+    /// Notes a save, and tells whether it is the one that replaces an earlier run.
+    pub(crate) fn starts_overwriting(&self) -> bool {
+        !self.has_saved.swap(true, Ordering::Relaxed) && self.earlier == Earlier::Overwrite
+    }
+}
+
+impl Drop for RunFolder {
+    /// A run that saved nothing leaves no folder. Failing to tidy up does no harm.
+    fn drop(&mut self) {
+        if fs::read_dir(&self.path).is_ok_and(|entries| entries.count() == 1) {
+            let _ = fs::remove_file(self.path.join(LOCK_FILE));
+            if self.is_new {
+                let _ = fs::remove_dir(&self.path);
+            }
+        }
+        // Closing is not enough while a process that another thread is starting shares the file.
+        let _ = self.lock.unlock();
+    }
+}
+
+fn failure(path: &Path) -> impl Fn(io::Error) -> Error + Copy {
+    |source| Error::Io { path: path.to_owned(), source }
+}
+
+fn numbers(parent: &Path) -> impl Iterator<Item = u64> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok().map(u64::from))
+}
