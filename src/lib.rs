@@ -12,6 +12,7 @@
 //! | Choose a solver's parameter | [`advise`] |
 //! | Act on a failure | [`error`] |
 
+// The hidden modules are public for the command and the benchmarks, and may change in any release.
 pub mod advise;
 pub mod backend;
 pub mod data;
@@ -19,11 +20,13 @@ pub mod error;
 pub mod io;
 pub mod ising;
 pub mod linalg;
+#[doc(hidden)]
 pub mod memory;
 pub mod monte_carlo;
 mod pair_energy;
 pub mod plot;
 pub mod store;
+#[doc(hidden)]
 pub mod text;
 pub mod train;
 pub mod trained;

@@ -29,8 +29,10 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 pub use array::{Array, Categories, Real, Storage};
-pub use atomic::{AtomicFile, ensure_distinct, exit_without_unfinished_files, write_atomically};
-pub use gmsh::{Element, Mesh, Shape};
+#[doc(hidden)]
+pub use atomic::exit_without_unfinished_files;
+pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
+pub(crate) use gmsh::{Element, Mesh};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 pub use headings::Headings;
 pub use npz::{Npz, NpzWriter};

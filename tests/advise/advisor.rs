@@ -1,4 +1,5 @@
 use monograph::advise::{Advisor, Choice, Fallback, Rule, Settings, Votes};
+use monograph::error::{Error, Setting};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -74,7 +75,7 @@ fn good_is_measured_against_the_best_run_that_did_not_fail() {
     let outcomes = |good_within| fit_with(log, &[], Settings { good_within, ..settings() });
     assert_eq!(outcomes(10.0).unwrap().1.outcomes, Votes { failed: 1, acceptable: 2, good: 3 });
     assert_eq!(outcomes(0.0).unwrap().1.outcomes, Votes { failed: 1, acceptable: 3, good: 2 });
-    assert_refused(outcomes(f64::NAN), "--good-within");
+    assert!(matches!(outcomes(f64::NAN), Err(Error::Setting { setting: Setting::GoodWithin, .. })));
 }
 
 #[test]

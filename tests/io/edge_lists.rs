@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use monograph::error::{Error, Setting};
 use monograph::io::{self, Edges, GraphOptions};
 use monograph::ising::{Hamiltonian, Sign};
 use monograph::{Graph, Result};
@@ -105,65 +106,88 @@ fn a_shell_column_gives_types_and_no_weights() {
 }
 
 #[test]
-fn an_ambiguous_list_names_the_flag_that_settles_it() {
+fn an_ambiguous_list_names_the_setting_that_settles_it() {
     let with = |change: fn(&mut GraphOptions)| {
         let mut options = GraphOptions::default();
         change(&mut options);
         options
     };
     let cases = [
-        ("3 1\n1 2 5\n", "--index-base", with(|o| o.index_base = Some(0)), (3, vec![5.0; 2])),
-        ("0 1 5\n0 1 5\n", "--edges", with(|o| o.edges = Some(Edges::Summed)), (2, vec![10.0; 2])),
+        ("3 1\n1 2 5\n", Setting::IndexBase, with(|o| o.index_base = Some(0)), (3, vec![5.0; 2])),
+        (
+            "0 1 5\n0 1 5\n",
+            Setting::Edges,
+            with(|o| o.edges = Some(Edges::Summed)),
+            (2, vec![10.0; 2]),
+        ),
         (
             "0 1 5\n1 0 6\n",
-            "--edges",
+            Setting::Edges,
             with(|o| o.edges = Some(Edges::Directed)),
             (2, vec![5.0, 6.0]),
         ),
         (
             "0 1\n1 0\n1 2\n",
-            "--edges",
+            Setting::Edges,
             with(|o| o.edges = Some(Edges::Undirected)),
             (3, vec![1.0; 4]),
         ),
-        ("3 2\n1 2\n1 3\n", "--count-line", with(|o| o.count_line = Some(true)), (3, vec![1.0; 4])),
         (
             "3 2\n1 2\n1 3\n",
-            "--count-line",
+            Setting::CountLine,
+            with(|o| o.count_line = Some(true)),
+            (3, vec![1.0; 4]),
+        ),
+        (
+            "3 2\n1 2\n1 3\n",
+            Setting::CountLine,
             with(|o| o.count_line = Some(false)),
             (3, vec![1.0; 6]),
         ),
         (
             "i,j,distance\n0,1,2.5\n",
-            "--weight-column",
+            Setting::WeightColumn,
             with(|o| o.weight_column = Some("none".into())),
             (2, vec![1.0; 2]),
         ),
         (
             "0 1 7 8\n",
-            "--weight-column",
+            Setting::WeightColumn,
             with(|o| o.weight_column = Some("4".into())),
             (2, vec![8.0; 2]),
         ),
         (
             "site_a,site_b,distance\n0,1,2.5\n",
-            "--weight-column 3",
+            Setting::WeightColumn,
             with(|o| o.weight_column = Some("3".into())),
             (2, vec![2.5; 2]),
         ),
         (
             "0 1 {'cost': 4}\n",
-            "--weight-column cost",
+            Setting::WeightColumn,
             with(|o| o.weight_column = Some("cost".into())),
             (2, vec![4.0; 2]),
         ),
-        ("i,j\n", "--nodes", with(|o| o.nodes = Some(4)), (4, vec![])),
+        ("i,j\n", Setting::Nodes, with(|o| o.nodes = Some(4)), (4, vec![])),
     ];
-    for (text, flag, options, expected) in cases {
-        assert_refused(read(text), flag);
+    for (text, setting, options, expected) in cases {
+        let Err(Error::Ambiguous { choices, .. }) = read(text) else { panic!("{text}") };
+        assert!(
+            !choices.is_empty() && choices.iter().all(|it| it.settings[0].0 == setting),
+            "{text}"
+        );
         let graph = read_with(text, options).unwrap();
         assert_eq!((graph.nodes(), graph.adjacency().values().to_vec()), expected, "{text}");
     }
+}
+
+#[test]
+fn an_option_that_does_not_apply_is_named() {
+    let nodes = GraphOptions { nodes: Some(4), ..GraphOptions::default() };
+    let on_lattice = io::read_graph("torus:4", &nodes);
+    assert!(matches!(on_lattice, Err(Error::Setting { setting: Setting::Nodes, .. })));
+    let on_names = read_with("source,target\nOslo,Bergen\n", nodes);
+    assert!(matches!(on_names, Err(Error::Setting { setting: Setting::Nodes, .. })));
 }
 
 #[test]
@@ -247,7 +271,7 @@ fn an_edge_index_is_read_as_pytorch_geometric_reads_it() {
 
     assert_refused(read(&[path, ("edge_weight", &[2], &[1., 2.])]), "2 values for 4 edges");
     for array in [("edge_attr", &[4, 2][..], &[1.; 8][..]), ("distance", &[4], weights)] {
-        assert_refused(read(&[path, array]), "--weight-column none");
+        assert_refused(read(&[path, array]), "set `weight_column` to none");
         let options =
             GraphOptions { weight_column: Some("none".into()), ..GraphOptions::default() };
         assert_eq!(archive(&[path, array], options).unwrap().0.adjacency().values(), [1.0; 4]);
@@ -312,7 +336,7 @@ fn a_dense_table_follows_the_numbers_of_its_nodes() {
     ] {
         assert_eq!(read(text).unwrap().adjacency(), path.adjacency(), "{text}");
         let directed = GraphOptions { edges: Some(Edges::Directed), ..GraphOptions::default() };
-        assert_refused(read_with(text, directed), "it is no edge list");
+        assert_refused(read_with(text, directed), "which is no edge list");
     }
     let three_edges = read(",x,y,weight\n0,0,1,1\n1,1,2,1\n2,2,3,1\n").unwrap();
     assert_eq!(three_edges.adjacency(), path.adjacency());

@@ -1,3 +1,4 @@
+use monograph::error::{Error, Mismatch, Setting, Value};
 use monograph::ising::{Hamiltonian, Sign};
 use monograph::monte_carlo::{Results, Settings, Sites, System, Walk};
 use monograph::{Csr, Graph, Result};
@@ -205,9 +206,11 @@ fn a_resumed_walk_ends_as_an_unbroken_one_does() {
         assert_eq!(resumed.progress(), unbroken.progress());
         assert_eq!(finish(resumed).unwrap(), finish(unbroken).unwrap());
     }
-    let refusal = |system| {
-        Walk::new(system, &settings(9)).unwrap().resume(file.path()).unwrap_err().to_string()
+    let mismatch = |system| match Walk::new(system, &settings(9)).unwrap().resume(file.path()) {
+        Err(Error::CannotResume { mismatch, .. }) => mismatch,
+        other => panic!("{other:?}"),
     };
-    assert!(refusal(batched(Sites::Spins(12), &other)).contains("another graph"));
-    assert!(refusal(batched(Sites::Spins(12), &exact)).contains("--runs 2"));
+    assert_eq!(mismatch(batched(Sites::Spins(12), &other)), Mismatch::System);
+    let Mismatch::Settings(changes) = mismatch(batched(Sites::Spins(12), &exact)) else { panic!() };
+    assert_eq!((changes[0].setting, &changes[0].was), (Setting::Runs, &Value::Whole(2)));
 }

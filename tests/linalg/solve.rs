@@ -1,5 +1,6 @@
 use faer::Col;
 use monograph::Csr;
+use monograph::error::{Error, Setting};
 use monograph::linalg::smoother::Family;
 use monograph::linalg::{Method, Solution, Solver};
 use rand::{RngExt, SeedableRng};
@@ -158,4 +159,13 @@ fn a_given_damping_on_a_dominant_matrix_needs_no_estimate() {
     assert_eq!((spectrum.lowest, spectrum.highest), (0.5, 1.5));
     assert_solves(damped(1.3), &matrix);
     assert_refused(damped(1.4), &matrix, "needs ω below 1.355");
+}
+
+#[test]
+fn a_missed_tolerance_comes_with_what_may_help() {
+    let solver = Solver { iterations: Some(2), tolerance: Some(1e-9), ..Solver::default() };
+    let solution = solve(solver, &tridiagonal(9, POISSON), &ramp(9)).unwrap();
+    let Err(Error::NotConverged { choices, .. }) = solution.x else { panic!("{solution:?}") };
+    let settings = Vec::from_iter(choices.iter().map(|choice| choice.settings[0].0));
+    assert_eq!(settings, [Setting::Iterations, Setting::Tolerance, Setting::Method]);
 }

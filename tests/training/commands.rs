@@ -117,7 +117,7 @@ fn a_run_survives_a_careless_command() {
             assert_refused(workspace.run(&command), "would replace it");
         }
     }
-    assert_refused(workspace.run("train --out run --resume"), "from files; to resume, repeat");
+    assert_refused(workspace.run("train --out run --resume"), "to resume, repeat its --graph");
 }
 
 #[test]

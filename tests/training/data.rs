@@ -185,7 +185,7 @@ fn the_nodes_of_one_sample_have_classes_unless_their_labels_are_floats() {
     };
     assert!(summary(Storage::Floats).contains("Targets: 1 value for each node\n"));
     for storage in [Storage::Integers, Storage::Table] {
-        assert!(summary(storage).contains("12 classes for each node (`--task regression`"));
+        assert!(summary(storage).contains("12 classes for each node (guessed"));
     }
 }
 

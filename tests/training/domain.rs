@@ -2,7 +2,7 @@
 
 use monograph::data::{DataOptions, Scaling};
 use monograph::trained::TrainedModel;
-use monograph::{Csr, Graph, Result};
+use monograph::{Csr, Error, Graph, Result};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -48,7 +48,9 @@ fn a_graph_with_other_degrees_or_couplings_is_refused() {
             (weighted(0.001), "degree is 0.00400"),
             (weighted(-1.0), "signed degree is -4.00"),
         ] {
-            assert_refused(attempt(&on(unlike.clone()), &[1.0; 36]), cause);
+            let refusal = attempt(&on(unlike.clone()), &[1.0; 36]);
+            assert!(matches!(refusal, Err(Error::OutsideDomain(_))));
+            assert_refused(refusal, cause);
             attempt(&on(unlike).extrapolating(), &[1.0; 36]).unwrap();
         }
     }

@@ -1,5 +1,6 @@
 //! Training, saving and predicting, through the library and the command line.
 
+mod advice;
 mod commands;
 mod crashes;
 mod data;

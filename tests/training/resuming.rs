@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use monograph::data::{DataOptions, Dataset};
-use monograph::train::{self, Earlier, Outcome, RunFolder, Settings, Training};
+use monograph::error::{Holds, Mismatch};
+use monograph::store::{Earlier, RunFolder};
+use monograph::train::{self, Outcome, Settings, Training};
 use monograph::{Error, Result};
 
 use crate::support::*;
@@ -48,11 +50,12 @@ fn other_data_or_settings_are_refused_and_those_left_out_are_the_checkpoints() {
     let other_split = DataOptions { test_fraction: Some(0.3), ..DataOptions::default() };
     let others = [rings(|energy| energy + 1e-9, &usual), rings(|energy| energy, &other_split)];
     for other in &others {
-        assert_refused(attempt(other, started.clone()), "other data");
+        let refusal = attempt(other, started.clone());
+        assert!(matches!(refusal, Err(Error::CannotResume { mismatch: Mismatch::Data, .. })));
     }
-    assert_refused(attempt(&data, settings("gcn:4,mean,dense:1", 4)), "--epochs 3, not 4");
-    assert_refused(attempt(&data, settings("gcn:5,mean,dense:1", 3)), "started with --model");
-    assert_refused(attempt(&data, Settings { seed: 1, ..started.clone() }), "--seed 0, not 1");
+    assert_refused(attempt(&data, settings("gcn:4,mean,dense:1", 4)), "`epochs` 3, not 4");
+    assert_refused(attempt(&data, settings("gcn:5,mean,dense:1", 3)), "started with `model`");
+    assert_refused(attempt(&data, Settings { seed: 1, ..started.clone() }), "`seed` 0, not 1");
     assert_eq!(attempt(&data, Settings::default()).unwrap().history.len(), 3);
 }
 
@@ -60,7 +63,8 @@ fn other_data_or_settings_are_refused_and_those_left_out_are_the_checkpoints() {
 fn two_runs_cannot_share_a_folder() {
     let workspace = Workspace::new();
     let first = RunFolder::open(workspace.path("run"), Earlier::Keep).unwrap();
-    assert_refused(RunFolder::open(first.path(), Earlier::Overwrite), "another run is writing");
+    let second = RunFolder::open(first.path(), Earlier::Overwrite);
+    assert!(matches!(second, Err(Error::Folder { holds: Holds::ActiveRun, .. })));
 }
 
 #[test]
@@ -74,7 +78,10 @@ fn options_of_the_data_that_are_left_out_are_the_checkpoints() {
     let model = workspace.bytes("run/model.safetensors");
     train("--resume").unwrap();
     assert!(model == workspace.bytes("run/model.safetensors"));
-    assert_refused(train("--resume --scaling extensive"), r#"started with --scaling "intensive""#);
+    assert_refused(
+        train("--resume --scaling extensive"),
+        "with --scaling intensive, not extensive",
+    );
 }
 
 #[test]

@@ -148,6 +148,6 @@ fn a_file_from_another_program_needs_only_its_layers_and_tensors() {
     };
     let model = load(&[], Some("torus:3")).unwrap();
     assert_within(&predict(&model, &[3.0, 1.0].repeat(3)), &[16.0], 1e-5);
-    assert_refused(load(&[], None), "give --graph");
+    assert_refused(load(&[], None), "it holds no graph; set `graph`");
     assert_refused(load(&[1, 1], Some("torus:3")), "but one of F32 and shape [1, 1]");
 }

@@ -1,5 +1,6 @@
 //! Training on a small graph and predicting on a large one.
 
+use monograph::Error;
 use monograph::data::{DataOptions, Scaling};
 
 use crate::support::*;
@@ -39,10 +40,10 @@ fn ising_energies_scale_without_being_told() {
 fn an_unknown_scaling_is_asked_for_and_flatten_is_refused() {
     let data = rings(|energy| 0.3 * energy, &DataOptions::default());
     let moved = |layers, lattice| fit(&data, layers, 1).model.on_graph(graph(lattice), None);
-    assert_refused(moved("gcn:4,mean,dense:1", "torus:60"), "add `--scaling extensive`");
+    assert!(matches!(moved("gcn:4,mean,dense:1", "torus:60"), Err(Error::UnknownScaling(_))));
     assert_refused(moved("gcn:4,flatten,dense:1", "grid:12"), "runs only on the graph");
     assert_eq!(moved("gcn:4,mean,dense:1", "grid:12").unwrap().targets().scaling, None);
-    assert_refused(moved("gcn:4,sum,dense:1", "torus:60"), "add `--scaling extensive`");
+    assert!(matches!(moved("gcn:4,sum,dense:1", "torus:60"), Err(Error::UnknownScaling(_))));
 }
 
 #[test]

@@ -6,8 +6,8 @@ mod shape;
 use std::fs;
 use std::path::Path;
 
+use self::shape::Shape;
 use scanner::Scanner;
-pub use shape::Shape;
 
 use super::{InFile, Parsed, refuse};
 use crate::Result;

@@ -128,14 +128,14 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Csr>> {
     let read = |file: &PathBuf| {
         let read = Sparse::read_system(&file.to_string_lossy(), &GraphOptions::default());
         let (sparse, _) = read.map_err(|error| match error {
-            Error::Content { path, cause } if cause.contains(" --") => {
-                let advice = "`smoother` has no such option, so write the matrix as Matrix Market";
-                refuse(&path, format!("{cause}; {advice}"))
+            // There are no options here with which to make a choice.
+            Error::Ambiguous { cause, .. } => {
+                Error::Invalid(format!("{cause}; write the matrix as Matrix Market"))
             }
             error => error,
         })?;
         let matrix = sparse.matrix().clone();
-        diagonal(&matrix).map_err(|error| refuse(file, error.to_string()))?;
+        diagonal(&matrix).map_err(|error| error.in_file(file))?;
         Ok(matrix)
     };
     files.iter().map(read).collect()
