@@ -7,19 +7,26 @@
 //! | Load a model and predict | [`trained::TrainedModel`] |
 //! | Run sparse products or your own training loop | [`backend::Backend`], [`Plan`] |
 //! | Sample the Ising model | [`ising`] |
+//! | Find the thermodynamics of a Hamiltonian or a trained model | [`monte_carlo`] |
 //! | Solve linear systems | [`linalg`] |
 //! | Choose a solver's parameter | [`advise`] |
+//! | Act on a failure | [`error`] |
 
+// The hidden modules are public for the command and the benchmarks, and may change in any release.
 pub mod advise;
 pub mod backend;
 pub mod data;
-mod error;
+pub mod error;
 pub mod io;
 pub mod ising;
 pub mod linalg;
+#[doc(hidden)]
 pub mod memory;
+pub mod monte_carlo;
+mod pair_energy;
 pub mod plot;
-mod store;
+pub mod store;
+#[doc(hidden)]
 pub mod text;
 pub mod train;
 pub mod trained;

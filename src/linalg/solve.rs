@@ -1,9 +1,10 @@
 //! Solves A x = b for many right-hand sides at once, by a block that stays on the device.
 
 use super::smoother::Smoother;
-use super::tuning::{Tuning, tune};
+use super::tuning::{Method, Request, Tuning, tune};
 use super::{Spectrum, blocks, diagonal};
 use crate::backend::{Backend, BlockJob, Runner, Scalar};
+use crate::error::{Setting, Value};
 use crate::memory::ensure_available;
 use crate::plan::block::{Sharing, Topology};
 use crate::plot::{Axis, Plot, Series};
@@ -11,17 +12,6 @@ use crate::{Csr, Error, Result};
 
 /// A residual has diverged when it has grown this much more than the diagonal's range explains.
 const DIVERGED: f64 = 1e6;
-
-/// An iteration. Both are preconditioned by the diagonal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    /// Weighted Jacobi.
-    #[default]
-    Jacobi,
-    /// Chebyshev iteration, for a symmetric definite matrix. It needs far fewer steps.
-    Chebyshev,
-}
 
 /// How to solve. The default runs Jacobi's method to [`Solver::TOLERANCE`].
 ///
@@ -93,8 +83,15 @@ impl Solver<'_> {
             None => vec![1.0; rows],
         };
         let preconditioner: Vec<_> = damping.iter().zip(&diagonal).map(|(w, d)| w / d).collect();
+        let request = Request {
+            method: self.method,
+            omega: self.omega,
+            has_smoother: self.smoother.is_some(),
+            most_iterations: self.most_iterations(),
+            seed: self.seed,
+        };
         let Tuning { omega, radius, spectrum } =
-            tune(backend, self, matrix, &diagonal, &preconditioner)?;
+            tune(backend, request, matrix, &diagonal, &preconditioner)?;
 
         let block = &match self.method {
             Method::Jacobi => blocks::jacobi(Sharing::Shared),
@@ -129,7 +126,7 @@ impl Solver<'_> {
         Ok(Solution { x, history, residuals, omega, spectrum })
     }
 
-    pub(super) fn most_iterations(&self) -> usize {
+    fn most_iterations(&self) -> usize {
         self.iterations.unwrap_or(Self::ITERATIONS)
     }
 
@@ -140,16 +137,19 @@ impl Solver<'_> {
     fn check(&self) -> Result<()> {
         let is_wrong =
             |value: Option<f64>| value.is_some_and(|value| !value.is_finite() || value <= 0.0);
-        let cause = if is_wrong(self.omega) {
-            "ω must be a positive number"
+        let (setting, rule) = if is_wrong(self.omega) {
+            (Setting::Omega, "must be a positive number")
         } else if is_wrong(self.tolerance) {
-            "the tolerance must be a positive number"
+            (Setting::Tolerance, "must be a positive number")
         } else if self.omega.is_some() && self.method == Method::Chebyshev {
-            "ω belongs to Jacobi's method; Chebyshev iteration chooses its own weights"
+            (
+                Setting::Omega,
+                "belongs to Jacobi's method; Chebyshev iteration chooses its own weights",
+            )
         } else {
             return Ok(());
         };
-        Err(Error::Invalid(cause.to_owned()))
+        Err(Error::setting(setting, rule))
     }
 
     /// A run measures one iterate and computes the next, so the result is left in `previous`.
@@ -183,6 +183,7 @@ impl Solver<'_> {
         // A symmetric matrix's residual may rise for a while, but its spectrum has been checked.
         // Any other's may too, which is no fault where only a number of iterations was asked for.
         let is_rising = self.goal().is_some() && !is_symmetric && last > history[done / 2].max(1.0);
+        let mut choices = Vec::new();
         let cause = match self.goal() {
             _ if is_rising || !(0.0..=limit).contains(&last) => format!(
                 "the iteration diverges: after {done} iterations the residual is {last:.2e} times \
@@ -190,16 +191,21 @@ impl Solver<'_> {
                  diagonally dominant matrix"
             ),
             Some(goal) if last > goal => {
-                let can_accelerate = is_symmetric && self.method == Method::Jacobi;
+                choices.extend(
+                    [Setting::Iterations, Setting::Tolerance]
+                        .map(|it| it.choice(Value::Higher, "")),
+                );
+                if is_symmetric && self.method == Method::Jacobi {
+                    choices.push(Setting::Method.choice("chebyshev", ""));
+                }
                 format!(
                     "the residual is {last:.2e} after {done} iterations, above the tolerance of \
-                     {goal:e}; raise --iterations or --tolerance{}",
-                    if can_accelerate { ", or use --method chebyshev" } else { "" }
+                     {goal:e}"
                 )
             }
             _ => return Ok(()),
         };
-        Err(Error::Invalid(cause))
+        Err(Error::NotConverged { cause, choices })
     }
 }
 

@@ -27,7 +27,6 @@ mod checkpoint;
 mod constant;
 mod defaults;
 mod evaluate;
-mod experiment;
 mod features;
 mod folder;
 mod least_squares;
@@ -43,10 +42,9 @@ use std::ops::ControlFlow;
 
 pub use checkpoint::Epoch;
 pub use defaults::{models_to_compare, written_layers};
-pub use experiment::IsingExperiment;
-pub use folder::{Earlier, RunFolder, RunKind, WALK_FILE};
 pub use linear::linear_baseline;
 pub use outcome::{Outcome, Timing, comparison_plot};
+pub(crate) use score::Scorer;
 pub use score::{Score, Scores};
 pub use settings::{Decay, Method, Recipe, Settings};
 
@@ -54,14 +52,12 @@ use self::checkpoint::{Checkpoint, Position};
 use self::objective::Objective;
 use self::session::Session;
 use crate::backend::{Backend, State};
-use crate::data::{Dataset, Origin};
+use crate::data::{Dataset, Encoding, Origin, Targets};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
+pub use crate::store::{Earlier, RunFolder};
 use crate::trained::{Domain, TrainedModel, version_1};
-use crate::{Error, Plan, Result};
-
-const REPEAT_DATA: &str = "to resume, repeat its --graph, its --x and --y or --data, and any --test-fraction or \
-     --validation-fraction";
+use crate::{Graph, Plan, Result};
 
 /// The most copies of the parameters in a run: the back end's with their moments and gradients,
 /// the checkpoint's, and those on their way to a file.
@@ -110,16 +106,12 @@ impl<'a> Training<'a> {
         let (recipe, mut model) = prepare(backend, data, settings, earlier.as_ref())?;
         let checksum = folder.map_or(0, |_| checkpoint::checksum(data));
         let start = match earlier.zip(folder) {
-            Some((earlier, folder)) => match obstacle(&earlier, &recipe, data, checksum) {
-                Some(cause) => {
-                    return Err(Error::Content { path: folder.path().to_owned(), cause });
-                }
-                None => {
-                    let scaling = data.origin.scaling.or(earlier.origin.scaling);
-                    model.targets.scaling = scaling.or(model.targets.scaling);
-                    Checkpoint { origin: Origin { scaling, ..earlier.origin }, ..earlier }
-                }
-            },
+            Some((earlier, folder)) => {
+                earlier.ensure_same_run(folder.path(), &recipe, data, checksum)?;
+                let scaling = data.origin.scaling.or(earlier.origin.scaling);
+                model.targets.scaling = scaling.or(model.targets.scaling);
+                Checkpoint { origin: Origin { scaling, ..earlier.origin }, ..earlier }
+            }
             None => Checkpoint {
                 state: State::new(start::first_weights(&model, data, recipe.seed)?),
                 recipe,
@@ -157,7 +149,7 @@ impl<'a> Training<'a> {
     }
 
     /// Trains, and calls `observe` about ten times a second and after each epoch. If that breaks,
-    /// the run saves and ends with [`Error::Interrupted`].
+    /// the run saves and ends with [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn run(self, observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<Outcome> {
         let Self { backend, data, folder, model, objective, start } = self;
         Session::new(backend, data, (&model, &objective), start, folder)?.run(observe)
@@ -192,6 +184,19 @@ fn prepare(
     Ok((settings.or(usual, data.split.train.samples.len()), model))
 }
 
+/// Checks that a model suits samples and targets of these kinds, before any such sample exists.
+pub(crate) fn check_model(
+    backend: &dyn Backend,
+    graph: &Graph,
+    model: &str,
+    encoding: Encoding,
+    targets: Targets,
+) -> Result<()> {
+    let layers = defaults::written_or_fitted(model, &targets)?;
+    let untrained = TrainedModel::untrained(layers, graph.clone(), 1.0, encoding, targets)?;
+    ensure_fits(backend, &untrained.plan, model)
+}
+
 /// Refuses a model before its first weight is drawn. The back end makes the exact check later.
 fn ensure_fits(backend: &dyn Backend, plan: &Plan, name: &str) -> Result<()> {
     let one_sample = match backend.kind() {
@@ -200,40 +205,4 @@ fn ensure_fits(backend: &dyn Backend, plan: &Plan, name: &str) -> Result<()> {
     };
     let values = PARAMETER_COPIES * plan.parameters() + one_sample;
     ensure_available(&format!("model `{name}` on this graph"), values * size_of::<f32>())
-}
-
-/// Why a checkpoint cannot go on with this recipe and data.
-fn obstacle(
-    earlier: &Checkpoint,
-    recipe: &Recipe,
-    data: &Dataset,
-    checksum: u32,
-) -> Option<String> {
-    let (old, new) = (serde_json::json!(earlier.recipe), serde_json::json!(recipe));
-    let mut settings = old.as_object()?.iter();
-    let changed = settings.find(|&(name, value)| new[name] != *value);
-    let steps_per_epoch = data.split.train.samples.len().div_ceil(recipe.batch_size.max(1)) as u64;
-    let cause = match changed {
-        Some((name, value)) if name == "seed" || earlier.data == checksum => {
-            format!("it was started with --{} {value}, not {}", name.replace('_', "-"), new[name])
-        }
-        _ if earlier.data != checksum => {
-            format!("it was started with another graph, other data or another split; {REPEAT_DATA}")
-        }
-        _ if earlier
-            .origin
-            .scaling
-            .zip(data.origin.scaling)
-            .is_some_and(|(old, new)| old != new) =>
-        {
-            format!("it was started with --scaling {}", serde_json::json!(earlier.origin.scaling))
-        }
-        _ if recipe.batch_size == 0
-            || earlier.position.steps / steps_per_epoch != earlier.history.len() as u64 =>
-        {
-            "its checkpoint is damaged".to_owned()
-        }
-        _ => return None,
-    };
-    Some(format!("this run cannot be resumed: {cause}"))
 }

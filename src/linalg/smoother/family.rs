@@ -19,7 +19,7 @@ const BAND_MATRICES: usize = 1000;
 const BAND_CELLS: usize = 37;
 
 /// Bilinear finite-element Laplacians on rectangular meshes, without their Dirichlet nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Family {
     /// 5×5 cells, stretched in y: ten stretches from 1 to 5, and 1.75 and 2.25 for the test.
     #[default]
@@ -128,14 +128,14 @@ pub fn read_matrices(path: &Path) -> Result<Vec<Csr>> {
     let read = |file: &PathBuf| {
         let read = Sparse::read_system(&file.to_string_lossy(), &GraphOptions::default());
         let (sparse, _) = read.map_err(|error| match error {
-            Error::Content { path, cause } if cause.contains(" --") => {
-                let advice = "`smoother` has no such option, so write the matrix as Matrix Market";
-                refuse(&path, format!("{cause}; {advice}"))
+            // There are no options here with which to make a choice.
+            Error::Ambiguous { cause, .. } => {
+                Error::Invalid(format!("{cause}; write the matrix as Matrix Market"))
             }
             error => error,
         })?;
         let matrix = sparse.matrix().clone();
-        diagonal(&matrix).map_err(|error| refuse(file, error.to_string()))?;
+        diagonal(&matrix).map_err(|error| error.in_file(file))?;
         Ok(matrix)
     };
     files.iter().map(read).collect()

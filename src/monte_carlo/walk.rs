@@ -4,8 +4,8 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::run::NO_WINDOW;
-use super::{Magnetisation, Run, Survey, System};
-use crate::ising::{Random, streams};
+use super::{Magnetisation, Random, Run, Survey, System, streams};
+use crate::error::Setting;
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
@@ -19,13 +19,13 @@ const ALLOY_COLDEST: f64 = 0.25;
 pub struct Settings {
     /// The independent runs, whose scatter gives the error bars.
     pub runs: usize,
-    /// The walkers that share a run's weights, in a system that is priced in batches.
+    /// The walkers that share a run's weights, in a system that is evaluated in batches.
     pub walkers: usize,
     /// The moves that each run tries; by default a number that grows with the system.
     pub steps: Option<u64>,
     /// The lowest and highest total energy to visit.
     pub window: Option<[f64; 2]>,
-    /// The lowest kT that is wanted. A system that is priced in batches then spends few steps on
+    /// The lowest kT that is wanted. A system that is evaluated in batches then spends few steps on
     /// the energies below that temperature's. An alloy has a default, since it freezes when cold.
     pub coldest: Option<f64>,
     /// The seed of all random choices.
@@ -35,6 +35,26 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self { runs: 8, walkers: 2, steps: None, window: None, coldest: None, seed: 0 }
+    }
+}
+
+impl Settings {
+    fn check(&self) -> Result<()> {
+        let is_interval = |[low, high]: [f64; 2]| low < high && low.is_finite() && high.is_finite();
+        let (setting, rule) = if self.runs < 2 {
+            (Setting::Runs, "must be at least 2")
+        } else if self.walkers == 0 {
+            (Setting::Walkers, "must be at least 1")
+        } else if self.steps == Some(0) {
+            (Setting::Steps, "must be at least 1")
+        } else if !self.window.is_none_or(is_interval) {
+            (Setting::Window, "must be two finite numbers, the lower first")
+        } else if !self.coldest.is_none_or(|coldest| coldest.is_normal() && coldest > 0.0) {
+            (Setting::Coldest, "must be positive and finite")
+        } else {
+            return Ok(());
+        };
+        Err(Error::setting(setting, rule))
     }
 }
 
@@ -59,18 +79,7 @@ impl<'a> Walk<'a> {
     /// Surveys the system, and brings the walkers into the energy window.
     pub fn new(mut system: System<'a>, settings: &Settings) -> Result<Self> {
         let Settings { runs, walkers, steps, window, coldest, seed } = *settings;
-        if runs < 2 || walkers == 0 || steps == Some(0) {
-            let cause = "a walk needs at least 2 runs, 1 walker and 1 step";
-            return Err(Error::Invalid(cause.to_owned()));
-        }
-        if window.is_some_and(|[low, high]| !(low < high && low.is_finite() && high.is_finite())) {
-            return Err(Error::Invalid(
-                "an energy window is two finite numbers, the lower first".to_owned(),
-            ));
-        }
-        if coldest.is_some_and(|coldest| !(coldest.is_normal() && coldest > 0.0)) {
-            return Err(Error::Invalid("a temperature must be positive and finite".to_owned()));
-        }
+        settings.check()?;
         let survey = system.0.survey()?;
         if !(survey.typical_change > 0.0 && survey.typical_change.is_finite()) {
             return Err(Error::Invalid(
