@@ -21,6 +21,7 @@ pub use targets::{Scaling, Targets, Task};
 
 use self::pairing::{check_length, choose_reading, header_hint, mismatch, pair_columns, pair_rows};
 use self::shapes::{Reading, TargetShape};
+use crate::error::Setting;
 use crate::io::{Array, Real, Storage};
 use crate::memory::ensure_available;
 use crate::text::counted;
@@ -49,7 +50,7 @@ pub struct DataOptions {
     /// The layers that will be trained. They settle arrays that could be read in two ways.
     pub model: Option<Model>,
     /// Encode and split as the release with this format version did, to resume a run that it started.
-    /// [`RunFolder::data_options`](crate::train::RunFolder::data_options) sets it.
+    /// [`RunFolder::data_options`](crate::store::RunFolder::data_options) sets it.
     pub format_version: Option<u32>,
 }
 
@@ -63,7 +64,7 @@ pub struct Dataset {
     /// What the network sees, as `[sample, node, channel]`.
     pub(crate) inputs: Vec<f32>,
     /// The targets in the user's units, as `[sample, row, column]`.
-    pub(crate) truth: Vec<f64>,
+    pub(crate) target_values: Vec<f64>,
     /// The names of the samples' columns, if they came from a table with a header.
     pub(crate) column_names: Vec<String>,
     /// The same for the targets.
@@ -91,6 +92,31 @@ impl Dataset {
         Self::named(graph, x, y, options, ["x", "y", "the data set"])
     }
 
+    /// Samples that are already encoded, with one row of targets each. All of them train.
+    pub(crate) fn encoded(
+        graph: Graph,
+        encoding: Encoding,
+        targets: Targets,
+        inputs: Vec<f32>,
+        target_values: Vec<f64>,
+    ) -> Self {
+        let samples = (target_values.len() / targets.columns) as u32;
+        let train = Part { samples: (0..samples).collect(), rows: vec![0] };
+        Self {
+            graph,
+            encoding,
+            targets,
+            split: Split { train, ..Split::default() },
+            inputs,
+            target_values,
+            column_names: Vec::new(),
+            target_names: Vec::new(),
+            unused: Vec::new(),
+            has_guessed_classes: false,
+            origin: Origin::of(&DataOptions::default()),
+        }
+    }
+
     /// `names` are what messages call `x`, `y` and the whole.
     fn named<T: Real>(
         graph: Graph,
@@ -99,18 +125,18 @@ impl Dataset {
         options: &DataOptions,
         names: [&str; 3],
     ) -> Result<Self> {
-        let [in_x, in_y, in_split] =
-            names.map(|name| move |cause| Error::Invalid(format!("{name}: {cause}")));
+        let [x_name, y_name, whole_name] = names;
+        let [in_x, in_y] =
+            [x_name, y_name].map(|name| move |cause| Error::Invalid(cause).about(name));
         check_length(&x).map_err(in_x)?;
         check_length(&y).map_err(in_y)?;
         let listed = x.rows.clone();
-        x.order_by_nodes(&graph).map_err(in_x)?;
-        pair_rows(&x.rows, &mut y, names[0]).map_err(in_y)?;
+        x.order_by_nodes(&graph).map_err(|error| error.about(x_name))?;
+        pair_rows(&x.rows, &mut y, x_name).map_err(in_y)?;
         if x.rows != listed && y.rows != x.rows && y.columns.len() != graph.nodes() {
             return Err(in_y(format!(
-                "it could follow the order of the graph's nodes or that of {}; name them in a \
-                 column `node`",
-                names[0]
+                "it could follow the order of the graph's nodes or that of {x_name}; name them in a \
+                 column `node`"
             )));
         }
         let readings = shapes::readings(&x.shape, &graph)
@@ -124,11 +150,11 @@ impl Dataset {
             if reading.is_batch {
                 pair_columns(&x.columns, &mut y);
             }
-            y.order_by_nodes(&graph).map_err(in_y)?;
+            y.order_by_nodes(&graph).map_err(|error| error.about(y_name))?;
         }
 
         let encoding = match options.species {
-            true => Encoding::of_species(&x.values, channels).map_err(in_x)?,
+            true => Encoding::of_species(&x.values, channels)?,
             false => Encoding::of_values(&x.values, channels, options.format_version),
         };
         let length = samples * graph.nodes() * encoding.width();
@@ -141,14 +167,14 @@ impl Dataset {
         let TargetShape { per_node, columns } = shape;
         let targets = Targets::quantities(per_node, columns);
         let split = Split::new(&graph, &inputs, [samples, targets.rows(&graph)], options)
-            .map_err(in_split)?;
+            .map_err(|error| error.about(whole_name))?;
         let mut data = Self {
             graph,
             encoding,
             targets,
             split,
             inputs,
-            truth: y.values,
+            target_values: y.values,
             column_names: x.columns,
             target_names,
             unused: Vec::new(),
@@ -159,7 +185,7 @@ impl Dataset {
         data.targets.classes = data.find_classes(options, y.storage).map_err(in_y)?;
         data.has_guessed_classes =
             data.targets.classes.is_some() && options.task.is_none() && options.model.is_none();
-        data.targets.scaling = data.find_scaling(options).map_err(in_y)?;
+        data.targets.scaling = data.find_scaling(options)?;
         Ok(data)
     }
 
@@ -183,6 +209,12 @@ impl Dataset {
         &self.targets
     }
 
+    /// Whether nothing but their values made the targets classes. [`Task::Regression`] would fit
+    /// them as numbers.
+    pub fn has_guessed_classes(&self) -> bool {
+        self.has_guessed_classes
+    }
+
     /// Which targets train, validate and test.
     pub fn split(&self) -> &Split {
         &self.split
@@ -200,8 +232,8 @@ impl Dataset {
     }
 
     /// The targets of the row at `position` among all.
-    pub(crate) fn truth_at(&self, position: usize) -> &[f64] {
-        &self.truth[position * self.targets.columns..][..self.targets.columns]
+    pub(crate) fn targets_at(&self, position: usize) -> &[f64] {
+        &self.target_values[position * self.targets.columns..][..self.targets.columns]
     }
 
     /// The inputs of the node or the whole sample that the row at `position` belongs to.
@@ -211,7 +243,7 @@ impl Dataset {
         &self.inputs[position * length..][..length]
     }
 
-    /// The position in `truth` of each target that is in a part. The others may be anything.
+    /// The position in `target_values` of each target that is in a part. The others may be anything.
     fn used_targets(&self) -> impl Iterator<Item = usize> {
         let columns = self.targets.columns;
         let rows = self.split.parts().into_iter().flat_map(|part| part.positions(self.rows()));
@@ -219,7 +251,7 @@ impl Dataset {
     }
 
     fn check_targets(&self) -> std::result::Result<(), String> {
-        let bad = self.used_targets().filter(|&index| !self.truth[index].is_finite()).min();
+        let bad = self.used_targets().filter(|&index| !self.target_values[index].is_finite()).min();
         let Some(index) = bad else { return Ok(()) };
         let (row, column) = (index / self.targets.columns, index % self.targets.columns);
         let mut place = format!("sample {}", row / self.rows());
@@ -229,7 +261,7 @@ impl Dataset {
         if self.targets.columns > 1 {
             place += &format!(", column {column}");
         }
-        Err(format!("the target of {place} (from 0) is {}", self.truth[index]))
+        Err(format!("the target of {place} (from 0) is {}", self.target_values[index]))
     }
 
     fn find_classes(
@@ -237,7 +269,7 @@ impl Dataset {
         options: &DataOptions,
         storage: Storage,
     ) -> std::result::Result<Option<Vec<i64>>, String> {
-        let labels = || targets::labels(self.used_targets().map(|index| self.truth[index]));
+        let labels = || targets::labels(self.used_targets().map(|index| self.target_values[index]));
         let last_width = options.model.as_ref().map(Model::width);
         Ok(match (options.task, self.targets.columns) {
             (Some(Task::Classification), 1) => Some(labels()?),
@@ -256,16 +288,21 @@ impl Dataset {
         })
     }
 
-    fn find_scaling(&self, options: &DataOptions) -> std::result::Result<Option<Scaling>, String> {
+    fn find_scaling(&self, options: &DataOptions) -> Result<Option<Scaling>> {
         if !self.targets.can_scale() {
             return match options.scaling {
-                Some(_) => Err(format!("--scaling does not apply to {}", self.targets)),
+                Some(_) => Err(Error::setting(
+                    Setting::Scaling,
+                    format!("does not apply to {}", self.targets),
+                )),
                 None => Ok(None),
             };
         }
         Ok(options.scaling.or_else(|| {
-            let may_be_ising = self.encoding == Encoding::Spins && self.targets.columns == 1;
-            may_be_ising.then(|| targets::ising_scaling(&self.graph, &self.inputs, &self.truth))?
+            let may_be_energies = self.encoding == Encoding::Spins && self.targets.columns == 1;
+            may_be_energies.then(|| {
+                targets::scaling_of_energies(&self.graph, &self.inputs, &self.target_values)
+            })?
         }))
     }
 }
@@ -274,16 +311,12 @@ impl fmt::Display for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (samples, nodes) = (counted(self.samples(), "sample"), self.graph.nodes());
         writeln!(f, "Samples: {samples}, with {} on each of {nodes} nodes", self.encoding)?;
-        let choice = if self.has_guessed_classes {
-            " (`--task regression` fits them as numbers)"
-        } else {
-            ""
-        };
+        let guess = if self.has_guessed_classes { " (guessed from their values)" } else { "" };
         let names = match self.target_names.len() {
             1..=LISTED_NAMES => format!(" ({})", self.target_names.join(", ")),
             _ => String::new(),
         };
-        writeln!(f, "Targets: {}{names}{choice}", self.targets)?;
+        writeln!(f, "Targets: {}{names}{guess}", self.targets)?;
         self.unused.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let of_nodes = self.split.train.rows.len() < self.rows();
         let [train, validation, test] = self.split.parts().map(|part| match of_nodes {

@@ -32,7 +32,7 @@ pub(super) struct Session<'a> {
     data: &'a Dataset,
     model: &'a TrainedModel,
     folder: Option<&'a RunFolder>,
-    trainer: Box<dyn Trainer + 'a>,
+    trainer: Trainer<'a>,
     evaluator: Evaluator<'a>,
     /// Its state lags behind the trainer's until [`Session::fetch_state`].
     run: Checkpoint,
@@ -141,8 +141,8 @@ impl<'a> Session<'a> {
 
     fn diverged(&self, sign: &str) -> Error {
         let epoch = self.run.position.steps.div_ceil(self.steps_per_epoch);
-        let rate = self.run.recipe.learning_rate;
-        Error::Diverged(format!("in epoch {epoch}: {sign}; try a --learning-rate below {rate}"))
+        let learning_rate = Some(self.run.recipe.learning_rate);
+        Error::Diverged { cause: format!("in epoch {epoch}: {sign}"), learning_rate }
     }
 
     fn fetch_state(&mut self) -> Result<()> {
