@@ -182,8 +182,8 @@ fn check_grouping(groups: &Groups, names: &[String]) -> Result<()> {
             && 2 * pairs > joined.len() * candidates;
         if is_sweep && joined.len() < groups.len() && names.len() > 1 {
             let cause = format!(
-                "column `{name}` changes between the runs on one problem, so it is no feature (if it \
-                 marks failures, make it a column `failed`)"
+                "column `{name}` changes between the runs on one problem, so it is no feature \
+                 (if it marks failures, make it a column `failed`)"
             );
             return refuse(cause, name.as_str().into(), "to leave it out");
         }

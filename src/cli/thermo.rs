@@ -35,7 +35,8 @@ pub struct Args {
     #[arg(long)]
     kelvin: bool,
     /// The sign of the exact Hamiltonian.
-    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>(), conflicts_with = "model")]
+    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>())]
+    #[arg(conflicts_with = "model")]
     sign: Sign,
     /// Each species' share, as in Cu=2,Au=1 [default: equal shares or free spins, if training
     /// covers them, and otherwise its mean composition].

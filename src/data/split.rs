@@ -158,9 +158,10 @@ fn share(
     given: &Option<Vec<u32>>,
 ) -> Result<Option<f64>, Error> {
     match (fraction, given) {
-        (Some(_), Some(_)) => {
-            Err(Error::setting(setting, "does not apply, since the data name their own such set"))
-        }
+        (Some(_), Some(_)) => Err(Error::setting(
+            setting,
+            "does not apply, since the data give that part of the split",
+        )),
         (Some(fraction), _) if !(0.0..1.0).contains(&fraction) => {
             Err(Error::setting(setting, format!("must be at least 0 and below 1, not {fraction}")))
         }

@@ -72,6 +72,7 @@ settings! {
 
 /// What a setting is, or could be.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     /// On or off.
     Switch(bool),
@@ -119,7 +120,7 @@ impl Setting {
 }
 
 impl Value {
-    /// A unit variant, under the name that it is stored with.
+    /// The name of a variant that has no fields.
     pub(crate) fn word(variant: impl fmt::Debug) -> Self {
         Self::Word(format!("{variant:?}").to_lowercase())
     }

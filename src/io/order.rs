@@ -86,10 +86,11 @@ impl<T: Real> Array<T> {
 /// Whether values that do not name their nodes can be given to them by their places.
 pub(super) fn check_unnamed(graph: &Graph) -> Result<(), Error> {
     match graph.node_names() {
-        Some(nodes) if !nodes.is_order_known => Err(Error::Ambiguous {
-cause: "it does not name the graph's nodes, as a table's header can, so their order is open".to_owned(),
-choices: node_orders(),
-}),
+        Some(nodes) if !nodes.is_order_known => {
+            let cause = "it does not name the graph's nodes, as a table's header can, so their \
+                         order is open";
+            Err(Error::Ambiguous { cause: cause.to_owned(), choices: node_orders() })
+        }
         _ => Ok(()),
     }
 }

@@ -107,8 +107,8 @@ pub(super) fn tune(
     let omega = match request.omega {
         Some(omega) if omega * estimate.highest > 2.0 + ROUNDING => {
             let rule = format!(
-                "is too high, and the iteration diverges with ω = {omega}: this matrix needs ω below \
-                 {:.4}, and by default gets {optimal:.4}",
+                "is too high, and the iteration diverges with ω = {omega}: this matrix needs ω \
+                 below {:.4}, and by default gets {optimal:.4}",
                 2.0 / estimate.highest
             );
             return Err(Error::setting(Setting::Omega, rule));

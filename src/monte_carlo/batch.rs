@@ -1,4 +1,5 @@
-//! Any function of a batch as the system: all walkers propose a move, and one call gives all their energies.
+//! Any function of a batch as the system: each walker proposes a move, and one call gives all the
+//! new energies.
 
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt, SeedableRng};

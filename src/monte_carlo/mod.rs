@@ -1,7 +1,7 @@
 //! Thermodynamics at every temperature, from a Wang-Landau walk in energy.
 //!
-//! A [`System`] is an Ising Hamiltonian, a trained network, or any function of spins or of an alloy's
-//! atoms.
+//! A [`System`] is an Ising Hamiltonian, a trained network, or any function of spins or of an
+//! alloy's atoms.
 //!
 //! Each of several independent runs first learns ln g(E) with a 1/t schedule. It then walks on with
 //! those weights fixed, and tallies its visits. The tally corrects what the learning left over, so

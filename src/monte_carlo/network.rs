@@ -27,7 +27,8 @@ impl<'a> System<'a> {
             Some(Scaling::Extensive) => 1.0,
             Some(Scaling::Intensive) => nodes as f64,
             None => {
-                let cause = "the model's scaling is unknown: it may predict a total energy, or one per site";
+                let cause = "the model's scaling is unknown: it may predict a total energy, or \
+                             one per site";
                 return Err(Error::UnknownScaling(cause.to_owned()));
             }
         };

@@ -66,7 +66,8 @@ pub(super) fn seal(path: &Path, mut bytes: Vec<u8>) -> Result<()> {
     io::write_atomically(path, bytes)
 }
 
-/// Where the checksum's digits stand. No text of a user's can pass for it, since JSON escapes quotes.
+/// Where the checksum's digits stand. No text of a user's can pass for it, since JSON escapes
+/// quotes.
 fn digits(bytes: &[u8]) -> Option<Range<usize>> {
     let mark = format!("\"{CHECKSUM_KEY}\":\"{CHECKSUM_PREFIX}");
     let start = memchr::memmem::find(bytes, mark.as_bytes())? + mark.len();

@@ -279,7 +279,8 @@ impl<I: Iterator<Item = Entry> + Clone> EdgeList<'_, I> {
             (_, None) if lowest == 1 => 1,
             _ => ambiguous!(
                 [0, 1].map(|base| Setting::IndexBase.choice(base, "")),
-                "its nodes run from {lowest} to {highest}, so they could be numbered from 0 or from 1"
+                "its nodes run from {lowest} to {highest}, so they could be numbered from 0 or \
+                 from 1"
             ),
         };
         if lowest < base {
