@@ -1,6 +1,5 @@
 //! Refuses a job that cannot fit in memory, before the system would kill it.
 
-use std::collections::HashSet;
 use std::fs::read_to_string;
 use std::path::Path;
 
@@ -39,18 +38,18 @@ pub fn ensure_available(what: &str, bytes: usize) -> Result<()> {
 
 /// Checks for room for some copies of a matrix, each with a full diagonal.
 pub fn ensure_copies(what: &str, matrix: &Csr, copies: usize) -> Result<()> {
-    let side = matrix.rows().max(matrix.columns());
-    ensure_available(what, copies * Csr::bytes(side, matrix.nonzeros() + side))
+    ensure_available(what, copies * with_diagonal(matrix))
 }
 
-/// Checks for room for the sparse operators that [`Plan::new`](crate::Plan::new) builds.
-pub fn ensure_room_to_lower(model: &Model, graph: &Graph) -> Result<()> {
-    // Layers of one kind share an operator. A block has several with a row for each edge.
-    let names = || model.layers().iter().map(|layer| layer.name());
-    let blocks = names().filter(|&name| name == "gn").count();
-    let for_blocks = if blocks > 0 { 10 + 2 * blocks } else { 0 };
-    let copies = names().collect::<HashSet<_>>().len() + for_blocks;
-    ensure_copies(&format!("model `{model}` on this graph"), graph.adjacency(), copies)
+/// Checks for room for the sparse operators that [`Plan::new`](crate::Plan::new) builds on each graph.
+pub fn ensure_room_to_lower(model: &Model, graphs: &[Graph]) -> Result<()> {
+    let one_copy: usize = graphs.iter().map(|graph| with_diagonal(graph.adjacency())).sum();
+    ensure_available(&format!("model `{model}` on this graph"), model.operator_copies() * one_copy)
+}
+
+fn with_diagonal(matrix: &Csr) -> usize {
+    let side = matrix.rows().max(matrix.columns());
+    Csr::bytes(side, matrix.nonzeros() + side)
 }
 
 /// The least room that Linux's control groups leave, which is how Slurm, systemd and containers cap

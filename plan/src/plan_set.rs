@@ -51,7 +51,9 @@ impl PlanSet {
         head: impl Into<Head>,
     ) -> Result<Self> {
         let (head, refuse) = (head.into(), |cause| Error::Model { text: model.to_string(), cause });
-        if let Some(layer) = model.layer_with(Trait::TiedToGraph) {
+        if let Some(layer) =
+            model.layer_with(Trait::TiedToGraph).filter(|_| graphs.distinct().len() > 1)
+        {
             return Err(refuse(format!(
                 "`{layer}` ties weights to the nodes of one graph, but each sample has its own"
             )));

@@ -28,7 +28,7 @@ pub trait Backend: Send + Sync {
     fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()>;
 
     /// Prepares a fixed block, with all its attributes zero.
-    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>>;
+    fn runner(&self, job: BlockJob<'_>) -> Result<Box<dyn Runner>>;
 
     /// An executable with parameters of its own, for inference.
     fn predictor(&self, plan: &Plan, parameters: &[f32]) -> Result<Predictor> {

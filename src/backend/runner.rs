@@ -31,10 +31,18 @@ pub struct BlockJob<'a> {
     pub scalar: Scalar,
 }
 
+/// A runner's own copy of its job.
+pub(super) struct OwnedJob {
+    block: Block,
+    topology: Topology,
+    samples: usize,
+    scalar: Scalar,
+}
+
 /// A fixed block with its attributes, which stay on the device. They start as zeros.
 ///
 /// An attribute's values are `[sample, row]`, or `[row]` if the samples share it.
-pub trait Runner {
+pub trait Runner: Send {
     /// Sets an attribute.
     fn write(&mut self, name: &str, values: &[f64]) -> Result<()>;
 
@@ -45,7 +53,19 @@ pub trait Runner {
     fn read(&self, name: &str) -> Result<Vec<f64>>;
 }
 
+impl OwnedJob {
+    pub fn get(&self) -> BlockJob<'_> {
+        let Self { ref block, ref topology, samples, scalar } = *self;
+        BlockJob { block, topology, samples, scalar }
+    }
+}
+
 impl BlockJob<'_> {
+    pub(super) fn owned(self) -> OwnedJob {
+        let Self { block, topology, samples, scalar } = self;
+        OwnedJob { block: block.clone(), topology: topology.clone(), samples, scalar }
+    }
+
     pub(super) fn compile(&self) -> Result<Program> {
         if self.samples == 0 {
             return Err(Error::Invalid("a block needs at least one sample".to_owned()));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use monograph::io::{self, Edges, GraphOptions, NodeOrder};
-use monograph::{Graph, Result};
+use monograph::{Graph, Graphs, Result};
 
 use super::words::one_of;
 
@@ -56,6 +56,13 @@ impl GraphArgs {
     /// Reads the graph, if one is given, and says on standard error how it was read.
     pub fn read(&self) -> Result<Option<Graph>> {
         self.graph.as_deref().map(|source| self.read_or(source)).transpose()
+    }
+
+    /// Reads each sample's own graph from the archive of the samples.
+    pub fn read_own(&self, archive: &Path) -> Result<Graphs> {
+        let (graphs, description) = io::read_graphs(archive, &self.reading.options())?;
+        note!("Graphs: {description}");
+        Ok(graphs)
     }
 
     /// [`GraphArgs::read`], with a graph for when none is given.

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use monograph::Result;
 use monograph::backend::Backend;
 use monograph::data::{DataFiles, DataOptions, Dataset, Scaling, Task};
 use monograph::ising::{Experiment, IsingExperiment};
 use monograph::store::{RunFolder, RunKind};
 use monograph::train::{self, Decay, Method, Outcome, Scores, Settings, Training};
+use monograph::{Graph, Graphs, Result};
 use serde_json::{Value, json};
 
 use super::compute::Compute;
@@ -41,13 +41,14 @@ pub struct JobArgs {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data (with none, the Ising experiment)")]
-#[command(group = clap::ArgGroup::new("files").args(["data", "x"]).requires("graph"))]
+#[command(group = clap::ArgGroup::new("files").args(["data", "x"]))]
 struct DataArgs {
-    /// A .npz file with the arrays x and y, and optionally the indices train, val and test.
+    /// A .npz file with the arrays x and y, and optionally the indices train, val and test. Without
+    /// --graph, it also has each sample's graph, as PyTorch Geometric batches them: edge_index and ptr.
     #[arg(long, value_name = "F", conflicts_with = "y")]
     data: Option<PathBuf>,
     /// The samples: [samples, nodes] or [samples, nodes, channels], as .npy, .npz or CSV.
-    #[arg(long, value_name = "F", requires = "y")]
+    #[arg(long, value_name = "F", requires_all = ["y", "graph"])]
     x: Option<PathBuf>,
     /// The targets of each sample, or of each node: numbers, or the names of classes.
     #[arg(long, value_name = "F", requires = "x")]
@@ -108,6 +109,21 @@ enum Source {
     Files(Dataset),
 }
 
+enum GraphSource<'a> {
+    Shared(Graph),
+    /// With the archive that they are from.
+    Own(Graphs, &'a Path),
+}
+
+/// Says on standard error how the data were understood.
+fn described(data: Dataset) -> Source {
+    note!("{data}");
+    if data.has_guessed_classes() {
+        note!("The targets are taken for classes; `--task regression` fits them as numbers");
+    }
+    Source::Files(data)
+}
+
 /// A device, data and a folder, ready for one run or several.
 pub struct Job {
     pub folder: RunFolder,
@@ -124,27 +140,30 @@ impl JobArgs {
         settings.check()?;
         let layers = models.iter().map(|model| train::written_layers(model));
         let model = layers.collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
-        let graph = self.graph.read_or(Experiment::LATTICE)?;
+        let source = match (&self.data.data, &self.graph.graph) {
+            (Some(archive), None) => GraphSource::Own(self.graph.read_own(archive)?, archive),
+            _ => GraphSource::Shared(self.graph.read_or(Experiment::LATTICE)?),
+        };
         let folder = folder::open(kind, self.out.as_deref(), RUNS, self.resume, self.overwrite)?;
 
-        let source = if let Some(files) = self.data.files() {
-            let options =
-                folder.data_options(DataOptions { seed, model, ..self.data.options() })?;
-            let data = Dataset::read(graph, &files, &options)?;
-            note!("{data}");
-            if data.has_guessed_classes() {
-                note!(
-                    "The targets are taken for classes; `--task regression` fits them as numbers"
-                );
+        let options = || folder.data_options(DataOptions { seed, model, ..self.data.options() });
+        let source = match (source, self.data.files()) {
+            (GraphSource::Own(graphs, archive), _) => {
+                described(Dataset::read_on_graphs(graphs, archive, &options()?)?)
             }
-            Source::Files(data)
-        } else {
-            IsingExperiment::check_folder(&folder)?;
-            models.iter().try_for_each(|model| IsingExperiment::check(&*backend, &graph, model))?;
-            let per_level = self.data.samples_per_level as usize;
-            let experiment = IsingExperiment::generate(graph, per_level, seed)?;
-            note!("{experiment}");
-            Source::Experiment(experiment)
+            (GraphSource::Shared(graph), Some(files)) => {
+                described(Dataset::read(graph, &files, &options()?)?)
+            }
+            (GraphSource::Shared(graph), None) => {
+                IsingExperiment::check_folder(&folder)?;
+                models
+                    .iter()
+                    .try_for_each(|model| IsingExperiment::check(&*backend, &graph, model))?;
+                let per_level = self.data.samples_per_level as usize;
+                let experiment = IsingExperiment::generate(graph, per_level, seed)?;
+                note!("{experiment}");
+                Source::Experiment(experiment)
+            }
         };
         Ok(Job { folder, backend, source, settings })
     }

@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<Report> {
     let KernelArgs { channels, inference, precision, architecture, .. } = args.kernel;
     let model: Model = args.model.parse()?;
     let graph = args.graph.read_or(ising::Experiment::LATTICE)?;
-    monograph::memory::ensure_room_to_lower(&model, &graph)?;
+    monograph::memory::ensure_room_to_lower(&model, std::slice::from_ref(&graph))?;
     let plan = Plan::new(&model, &graph, channels, Loss::SquaredError)?;
     let pass = if inference { Pass::Inference } else { Pass::Training };
     let target = match architecture {

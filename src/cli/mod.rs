@@ -64,6 +64,7 @@ enum Command {
         "train",
         "train --graph torus:8x8 --x spins.npy --y energies.npy --out run",
         "train --graph edges.csv --data alloy.npz --species",
+        "train --data molecules.npz --optimizer lbfgs",
         "train --model sage:16,sage:16,mean,dense:1",
     ]))]
     Train(train::Args),
@@ -76,6 +77,7 @@ enum Command {
     #[command(after_help = examples(&[
         "predict run --x spins.npy --out energies.npy",
         "predict run --graph torus:32x32 --x large.npy --out energies.csv",
+        "predict run --data molecules.npz --out energies.csv",
         "predict phases --x spins.npy --probabilities --out phases.csv",
     ]))]
     Predict(predict::Args),

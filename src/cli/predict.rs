@@ -15,21 +15,25 @@ use super::words::one_of;
 use super::{Report, progress};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("other_graphs").args(["graph", "data"]))]
 pub struct Args {
     /// The folder of a run, or its model.safetensors.
     #[arg(value_name = "DIR")]
     model: PathBuf,
     /// The samples, as .npy, .npz or CSV. A .npy file may be larger than memory.
-    #[arg(long, value_name = "F")]
-    x: PathBuf,
+    #[arg(long, value_name = "F", required_unless_present = "data")]
+    x: Option<PathBuf>,
+    /// Samples with graphs of their own: a .npz file with x, edge_index and ptr.
+    #[arg(long, value_name = "F", conflicts_with_all = ["x", "graph"])]
+    data: Option<PathBuf>,
     /// The file for the predictions: .npy or .csv.
     #[arg(long, value_name = "F")]
     out: PathBuf,
     /// For classes, write the probability of each, in place of the likeliest one.
     #[arg(long)]
     probabilities: bool,
-    /// How the target scales from the training graph to --graph [default: as training recorded].
-    #[arg(long, value_parser = one_of::<Scaling>(), requires = "graph")]
+    /// How the target scales from the training graph to those given [default: as training recorded].
+    #[arg(long, value_parser = one_of::<Scaling>(), requires = "other_graphs")]
     scaling: Option<Scaling>,
     /// Predict for a graph, a composition or values that are unlike those of training.
     #[arg(long)]
@@ -47,14 +51,18 @@ pub fn run(args: Args) -> Result<Report> {
         ensure_distinct(&args.out, &[&file])?;
     }
     ensure_distinct(&args.out, &[&args.model, args.graph.path()])?;
-    let model = match args.graph.read()? {
-        Some(graph) => TrainedModel::load_on(&args.model, graph, args.scaling)?,
-        None => TrainedModel::load(&args.model)?,
+    let model = match (&args.data, args.graph.read()?) {
+        (Some(archive), _) => {
+            TrainedModel::load_on_graphs(&args.model, &args.graph.read_own(archive)?, args.scaling)?
+        }
+        (None, Some(graph)) => TrainedModel::load_on(&args.model, graph, args.scaling)?,
+        (None, None) => TrainedModel::load(&args.model)?,
     };
     let model = if args.extrapolate { model.extrapolating() } else { model };
     note!("Model: {}, which predicts {}", model.model(), model.targets());
-    progress::note_unused(&args.x, "x");
-    let (samples, counter) = (&args.x, progress::counter("Predicting"));
+    args.x.iter().for_each(|samples| progress::note_unused(samples, "x"));
+    let samples = args.x.as_ref().or(args.data.as_ref()).expect("clap asks for one of the two");
+    let counter = progress::counter("Predicting");
     let (what, shape) = if args.probabilities {
         let what = format!("the probabilities of {}", model.targets().class_names().join(", "));
         (what, model.predict_probabilities_file(&*backend, samples, &args.out, counter)?)

@@ -106,6 +106,7 @@ pub fn run(args: &Args) -> Result<Report> {
         Some(graph) => TrainedModel::load_on(folder, graph, args.scaling)?,
         None => {
             let model = TrainedModel::load(folder)?;
+            model.ensure_graph()?;
             let graph = model.graph().clone();
             model.on_graph(graph, args.scaling)?
         }

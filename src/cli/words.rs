@@ -64,6 +64,7 @@ words! {
     train::Method {
         Adam = "adam": "Adam",
         Sgd = "sgd": "Stochastic gradient descent with a momentum of 0.9",
+        Lbfgs = "lbfgs": "L-BFGS on all samples at once, for small data sets. An epoch is one step",
     }
     train::Decay {
         Cosine = "cosine": "To zero, along half a cosine",

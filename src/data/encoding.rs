@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Tile};
+use super::sample_graphs::SampleGraphs;
 use crate::Error;
 use crate::error::Setting;
 use crate::io::Real;
@@ -99,12 +100,13 @@ impl Encoding {
         &self,
         codes: &[f32],
         values: &[T],
-        [first_sample, nodes]: [usize; 2],
+        (first_sample, graphs): (usize, SampleGraphs<'_>),
         inputs: &mut [f32],
     ) -> Result<(), String> {
         if let Some(index) = self.first_refused(codes, values) {
             let (row, channel) = (index / self.channels(), index % self.channels());
-            let mut place = format!("sample {}, node {}", first_sample + row / nodes, row % nodes);
+            let (sample, node) = graphs.locate(row);
+            let mut place = format!("sample {}, node {node}", first_sample + sample);
             if self.channels() > 1 {
                 place += &format!(", channel {channel}");
             }

@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use super::shapes::Reading;
 use super::split::NAMES;
-use super::{Chosen, DataOptions, Dataset, Encoding, Task, channel, shapes, targets};
+use super::{Chosen, DataOptions, Dataset, Encoding, SampleGraphs, Task, channel, shapes, targets};
 use crate::error::{Choice, Setting, Value};
-use crate::io::{self, Array, Categories, Npz, Storage};
-use crate::{Error, Graph, Result, text};
+use crate::io::{self, Array, Categories, Npz, Real, Storage};
+use crate::{Error, Graph, Graphs, Result, text};
 
 /// Words in the name of an array that says how to train, and would not be obeyed.
-const INSTRUCTIONS: [&str; 12] = [
-    "mask", "masks", "weight", "weights", "fold", "folds", "split", "ptr", "batch", "train", "val",
-    "test",
-];
+const INSTRUCTIONS: [&str; 10] =
+    ["mask", "masks", "weight", "weights", "fold", "folds", "split", "train", "val", "test"];
 
 /// Where a data set's arrays are.
 #[derive(Clone, Debug)]
@@ -32,6 +31,16 @@ pub enum DataFiles {
 impl Dataset {
     /// [`Dataset::new`] for arrays in files. Species and classes may also be names there.
     pub fn read(graph: Graph, files: &DataFiles, options: &DataOptions) -> Result<Self> {
+        Self::read_on(SampleGraphs::Shared(&graph), files, options)
+    }
+
+    /// [`Dataset::on_graphs`] for the arrays of a `.npz` file, whose graphs
+    /// [`read_graphs`](io::read_graphs) has read.
+    pub fn read_on_graphs(graphs: Graphs, archive: &Path, options: &DataOptions) -> Result<Self> {
+        Self::read_on(SampleGraphs::Own(&graphs), &DataFiles::Archive(archive.to_owned()), options)
+    }
+
+    fn read_on(graphs: SampleGraphs<'_>, files: &DataFiles, options: &DataOptions) -> Result<Self> {
         let (x_path, y_path) = match files {
             DataFiles::Separate { x, y } => (x, y),
             DataFiles::Archive(path) => (path, path),
@@ -40,9 +49,21 @@ impl Dataset {
             DataFiles::Separate { .. } => None,
             DataFiles::Archive(path) => Some(open_archive(path)?),
         };
+        if let (Some(archive), SampleGraphs::Shared(_)) = (&archive, graphs) {
+            io::refuse_own_graphs(archive, x_path)?;
+        }
         let (x, species) = read_samples(x_path, options.species)?;
-        let (mut y, class_names) = read_targets(y_path, options.task, graph.nodes())?;
-        let readings = shapes::readings(&x.shape, &graph).unwrap_or_default();
+        let (nodes, readings) = match graphs {
+            SampleGraphs::Shared(graph) => {
+                (graph.nodes(), shapes::readings(&x.shape, graph).unwrap_or_default())
+            }
+            SampleGraphs::Own(graphs) => {
+                let (samples, channels) =
+                    (graphs.samples(), x.shape.iter().skip(1).product::<usize>().max(1));
+                (graphs.nodes(), vec![Reading { samples, channels, is_batch: true }])
+            }
+        };
+        let (mut y, class_names) = read_targets(y_path, options.task, nodes)?;
         if matches!(y.shape[..], [1, length] if readings.iter().any(|x| x.samples == length)) {
             // One row, with a target for each sample.
             y.shape.remove(0);
@@ -54,7 +75,7 @@ impl Dataset {
         }
         if let Some(archive) = &mut archive {
             let samples = readings.first().map_or(0, |reading| reading.samples);
-            let chosen = read_split(archive, x_path, [samples, graph.nodes()])?;
+            let chosen = read_split(archive, x_path, [samples, nodes])?;
             options.chosen = chosen.unwrap_or(options.chosen);
         }
         let name = |path: &Path, array| match archive {
@@ -66,14 +87,14 @@ impl Dataset {
         let may_lose_digits = channels.is_some_and(|it| channel::may_lose_digits(&x.values, it));
         let mut data = if may_lose_digits && options.format_version != Some(1) && x_path.is_file() {
             drop(x);
-            Self::named(graph, io::read_array::<f64>(x_path, "x")?, y, &options, names)?
+            Self::named_on(graphs, io::read_array::<f64>(x_path, "x")?, y, &options, names)?
         } else {
-            Self::named(graph, x, y, &options, names)?
+            Self::named_on(graphs, x, y, &options, names)?
         };
         data.encoding = species.unwrap_or(data.encoding);
         data.targets.names = class_names;
         let unused = match &archive {
-            Some(archive) => vec![(x_path, unused_arrays(archive, x_path)?)],
+            Some(archive) => vec![(x_path, unused_arrays(archive, x_path, graphs)?)],
             None => vec![
                 (x_path, io::unused_parts(x_path, "x")),
                 (y_path, io::unused_parts(y_path, "y")),
@@ -81,6 +102,21 @@ impl Dataset {
         };
         data.unused = unused.iter().filter_map(|(path, parts)| text::unused(path, parts)).collect();
         Ok(data)
+    }
+
+    fn named_on<T: Real>(
+        graphs: SampleGraphs<'_>,
+        x: Array<T>,
+        y: Array<f64>,
+        options: &DataOptions,
+        names: [&str; 3],
+    ) -> Result<Self> {
+        match graphs {
+            SampleGraphs::Shared(graph) => Self::named(graph.clone(), x, y, options, names),
+            SampleGraphs::Own(graphs) => {
+                Self::named_on_graphs(graphs.clone(), x, y, options, names)
+            }
+        }
     }
 }
 
@@ -94,10 +130,16 @@ fn open_archive(path: &Path) -> Result<Npz> {
 }
 
 /// Names the arrays that are neither samples, targets nor the split, unless one may carry meaning.
-fn unused_arrays(archive: &Npz, path: &Path) -> Result<Vec<String>> {
+fn unused_arrays(archive: &Npz, path: &Path, graphs: SampleGraphs<'_>) -> Result<Vec<String>> {
     let part =
         |part| archive.names().iter().map(String::as_str).find(|name| names_part(name, part));
-    let used: Vec<_> = ["x", "y"].into_iter().chain(NAMES.into_iter().filter_map(part)).collect();
+    let mut used: Vec<_> =
+        ["x", "y"].into_iter().chain(NAMES.into_iter().filter_map(part)).collect();
+    if let SampleGraphs::Own(_) = graphs {
+        let of_edges =
+            archive.names().iter().map(String::as_str).filter(|it| it.starts_with("edge"));
+        used.extend(of_edges.chain(io::DIVISIONS).chain(["num_nodes"]));
+    }
     // The same file may also serve as the graph.
     let mut others =
         archive.names().iter().filter(|it| !used.contains(&it.as_str()) && !it.starts_with("edge"));

@@ -1,10 +1,17 @@
-//! Data sets: samples on one graph, their targets, and the split into training and test.
+//! Data sets: samples on one graph or on their own, their targets, and the split into training and test.
 
 mod channel;
 pub(crate) mod encoding;
+mod features;
 mod files;
+mod least_squares;
+mod options;
 mod origin;
+mod own_graphs;
 mod pairing;
+mod rows;
+mod sample_graphs;
+mod scaling;
 pub(crate) mod shapes;
 mod split;
 mod symmetry;
@@ -14,50 +21,31 @@ use std::fmt;
 
 pub use channel::Channel;
 pub use encoding::Encoding;
+pub(crate) use features::Features;
 pub use files::DataFiles;
+pub(crate) use least_squares::LeastSquares;
+pub use options::DataOptions;
 pub(crate) use origin::Origin;
+pub(crate) use sample_graphs::SampleGraphs;
 pub use split::{Chosen, Part, Split};
 pub use targets::{Scaling, Targets, Task};
 
 use self::pairing::{check_length, choose_reading, header_hint, mismatch, pair_columns, pair_rows};
 use self::shapes::{Reading, TargetShape};
-use crate::error::Setting;
 use crate::io::{Array, Real, Storage};
 use crate::memory::ensure_available;
 use crate::text::counted;
-use crate::{Error, Graph, Model, Result};
+use crate::{Error, Graph, Graphs, Model, Result};
 
 /// The most targets that a summary names.
 const LISTED_NAMES: usize = 16;
 
-/// How to understand a data set's arrays. What is left out is worked out from them.
-#[derive(Clone, Debug, Default)]
-pub struct DataOptions {
-    /// Whether the samples' values are categories, such as an alloy's elements.
-    pub species: bool,
-    /// Whether the targets are quantities or labels.
-    pub task: Option<Task>,
-    /// How a whole sample's target changes with the size of the graph.
-    pub scaling: Option<Scaling>,
-    /// The share that is held out for the test; 0.2 if `None`.
-    pub test_fraction: Option<f64>,
-    /// The share that is held out to choose the best epoch; 0.1 if `None`.
-    pub validation_fraction: Option<f64>,
-    /// Parts that are given rather than drawn.
-    pub chosen: Chosen,
-    /// The seed of the split.
-    pub seed: u64,
-    /// The layers that will be trained. They settle arrays that could be read in two ways.
-    pub model: Option<Model>,
-    /// Encode and split as the release with this format version did, to resume a run that it started.
-    /// [`RunFolder::data_options`](crate::store::RunFolder::data_options) sets it.
-    pub format_version: Option<u32>,
-}
-
-/// Samples on one graph with their targets, checked, encoded and split.
+/// Samples with their graphs and their targets, checked, encoded and split.
 #[derive(Clone, Debug)]
 pub struct Dataset {
+    /// The one that all samples share, or else the first of `own_graphs`.
     pub(crate) graph: Graph,
+    pub(crate) own_graphs: Option<Graphs>,
     pub(crate) encoding: Encoding,
     pub(crate) targets: Targets,
     pub(crate) split: Split,
@@ -104,6 +92,7 @@ impl Dataset {
         let train = Part { samples: (0..samples).collect(), rows: vec![0] };
         Self {
             graph,
+            own_graphs: None,
             encoding,
             targets,
             split: Split { train, ..Split::default() },
@@ -125,7 +114,7 @@ impl Dataset {
         options: &DataOptions,
         names: [&str; 3],
     ) -> Result<Self> {
-        let [x_name, y_name, whole_name] = names;
+        let [x_name, y_name, _] = names;
         let [in_x, in_y] =
             [x_name, y_name].map(|name| move |cause| Error::Invalid(cause).about(name));
         check_length(&x).map_err(in_x)?;
@@ -143,7 +132,6 @@ impl Dataset {
             .map_err(|cause| in_x(cause + header_hint(&x, graph.nodes())))?;
         let (reading, shape) = choose_reading(&readings, &x, &y.shape, &graph, options)
             .ok_or_else(|| in_y(mismatch(&y, &x.shape, readings[0], &graph)))?;
-        let Reading { samples, channels, .. } = reading;
         let target_names =
             if y.columns.len() == shape.columns { y.columns.clone() } else { Vec::new() };
         if shape.per_node {
@@ -153,30 +141,48 @@ impl Dataset {
             y.order_by_nodes(&graph).map_err(|error| error.about(y_name))?;
         }
 
+        let data = Self::of_arrays((graph, None), x, y, (reading, shape), options, names)?;
+        Ok(Self { target_names, ..data })
+    }
+
+    /// Encodes and splits arrays whose shapes are understood.
+    fn of_arrays<T: Real>(
+        (graph, own_graphs): (Graph, Option<Graphs>),
+        x: Array<T>,
+        y: Array<f64>,
+        (Reading { samples, channels, .. }, shape): (Reading, TargetShape),
+        options: &DataOptions,
+        [x_name, y_name, whole_name]: [&str; 3],
+    ) -> Result<Self> {
+        let [in_x, in_y] =
+            [x_name, y_name].map(|name| move |cause| Error::Invalid(cause).about(name));
+        let graphs = SampleGraphs::new(&graph, own_graphs.as_ref());
         let encoding = match options.species {
             true => Encoding::of_species(&x.values, channels)?,
             false => Encoding::of_values(&x.values, channels, options.format_version),
         };
-        let length = samples * graph.nodes() * encoding.width();
+        let length = x.values.len() / channels * encoding.width();
         ensure_available("the data set", length * size_of::<f32>())?;
         let mut inputs = vec![0.0; length];
         let codes = encoding.species_codes();
-        encoding.encode(&codes, &x.values, [0, graph.nodes()], &mut inputs).map_err(in_x)?;
+        encoding.encode(&codes, &x.values, (0, graphs), &mut inputs).map_err(in_x)?;
         drop(x.values);
 
         let TargetShape { per_node, columns } = shape;
         let targets = Targets::quantities(per_node, columns);
-        let split = Split::new(&graph, &inputs, [samples, targets.rows(&graph)], options)
+        let rows = if own_graphs.is_some() { 1 } else { targets.rows(&graph) };
+        let split = Split::new(graphs, &inputs, [samples, rows], options)
             .map_err(|error| error.about(whole_name))?;
         let mut data = Self {
             graph,
+            own_graphs,
             encoding,
             targets,
             split,
             inputs,
             target_values: y.values,
             column_names: x.columns,
-            target_names,
+            target_names: Vec::new(),
             unused: Vec::new(),
             has_guessed_classes: false,
             origin: Origin::of(options),
@@ -189,14 +195,19 @@ impl Dataset {
         Ok(data)
     }
 
-    /// The graph that the samples share.
+    /// The graph that the samples share, or else the first sample's.
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
 
+    /// Each sample's graph, unless they all share one.
+    pub fn own_graphs(&self) -> Option<&Graphs> {
+        self.own_graphs.as_ref()
+    }
+
     /// The number of samples.
     pub fn samples(&self) -> usize {
-        self.inputs.len() / (self.graph.nodes() * self.encoding.width())
+        self.graphs().samples(self.inputs.len() / self.encoding.width())
     }
 
     /// How the samples were understood.
@@ -220,33 +231,10 @@ impl Dataset {
         &self.split
     }
 
-    /// What the network sees of one sample.
-    pub(crate) fn sample(&self, sample: u32) -> &[f32] {
-        let length = self.graph.nodes() * self.encoding.width();
-        &self.inputs[sample as usize * length..][..length]
-    }
-
-    /// The rows of targets that a sample has.
-    pub(crate) fn rows(&self) -> usize {
-        self.targets.rows(&self.graph)
-    }
-
-    /// The targets of the row at `position` among all.
-    pub(crate) fn targets_at(&self, position: usize) -> &[f64] {
-        &self.target_values[position * self.targets.columns..][..self.targets.columns]
-    }
-
-    /// The inputs of the node or the whole sample that the row at `position` belongs to.
-    pub(crate) fn inputs_at(&self, position: usize) -> &[f32] {
-        let nodes = if self.targets.per_node { 1 } else { self.graph.nodes() };
-        let length = nodes * self.encoding.width();
-        &self.inputs[position * length..][..length]
-    }
-
     /// The position in `target_values` of each target that is in a part. The others may be anything.
     fn used_targets(&self) -> impl Iterator<Item = usize> {
         let columns = self.targets.columns;
-        let rows = self.split.parts().into_iter().flat_map(|part| part.positions(self.rows()));
+        let rows = self.split.parts().into_iter().flat_map(|part| self.positions(part));
         rows.flat_map(move |row| row * columns..(row + 1) * columns)
     }
 
@@ -254,9 +242,10 @@ impl Dataset {
         let bad = self.used_targets().filter(|&index| !self.target_values[index].is_finite()).min();
         let Some(index) = bad else { return Ok(()) };
         let (row, column) = (index / self.targets.columns, index % self.targets.columns);
-        let mut place = format!("sample {}", row / self.rows());
+        let mut place = format!("sample {row}");
         if self.targets.per_node {
-            place += &format!(", node {}", row % self.rows());
+            let (sample, node) = self.graphs().locate(row);
+            place = format!("sample {sample}, node {node}");
         }
         if self.targets.columns > 1 {
             place += &format!(", column {column}");
@@ -277,8 +266,9 @@ impl Dataset {
                 return Err(format!("classification needs one column of labels, not {columns}"));
             }
             (None, 1) if options.scaling.is_none() && last_width != Some(1) => {
-                // On one graph, labelling the nodes is the usual task.
-                let may_guess = self.samples() == 1 && storage != Storage::Floats;
+                // Labelling is the usual task for the nodes of one graph, and for whole graphs.
+                let is_usual = self.samples() == 1 || self.own_graphs.is_some();
+                let may_guess = is_usual && storage != Storage::Floats;
                 labels().ok().filter(|labels| {
                     last_width == Some(labels.len())
                         || may_guess && targets::look_like_classes(labels)
@@ -287,29 +277,12 @@ impl Dataset {
             _ => None,
         })
     }
-
-    fn find_scaling(&self, options: &DataOptions) -> Result<Option<Scaling>> {
-        if !self.targets.can_scale() {
-            return match options.scaling {
-                Some(_) => Err(Error::setting(
-                    Setting::Scaling,
-                    format!("does not apply to {}", self.targets),
-                )),
-                None => Ok(None),
-            };
-        }
-        Ok(options.scaling.or_else(|| {
-            let may_be_energies = self.encoding == Encoding::Spins && self.targets.columns == 1;
-            may_be_energies.then(|| {
-                targets::scaling_of_energies(&self.graph, &self.inputs, &self.target_values)
-            })?
-        }))
-    }
 }
 
 impl fmt::Display for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (samples, nodes) = (counted(self.samples(), "sample"), self.graph.nodes());
+        let (samples, [fewest, most]) = (counted(self.samples(), "sample"), self.graphs().sizes());
+        let nodes = if fewest < most { format!("{fewest} to {most}") } else { most.to_string() };
         writeln!(f, "Samples: {samples}, with {} on each of {nodes} nodes", self.encoding)?;
         let guess = if self.has_guessed_classes { " (guessed from their values)" } else { "" };
         let names = match self.target_names.len() {
@@ -318,7 +291,8 @@ impl fmt::Display for Dataset {
         };
         writeln!(f, "Targets: {}{names}{guess}", self.targets)?;
         self.unused.iter().try_for_each(|line| writeln!(f, "{line}"))?;
-        let of_nodes = self.split.train.rows.len() < self.rows();
+        let of_nodes =
+            self.own_graphs.is_none() && self.split.train.rows.len() < self.rows_of(0).len();
         let [train, validation, test] = self.split.parts().map(|part| match of_nodes {
             _ if part.is_empty() => 0,
             true => part.rows.len(),

@@ -1,6 +1,6 @@
 //! What the shapes of a user's arrays mean on a graph.
 
-use crate::Graph;
+use crate::{Graph, Graphs};
 
 /// One way to read an array of samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,19 @@ pub(crate) fn readings(shape: &[usize], graph: &Graph) -> Result<Vec<Reading>, S
         ));
     }
     Ok(readings)
+}
+
+/// The channels of an array with a row for each node of some graphs.
+pub(crate) fn channels_on_graphs(shape: &[usize], graphs: &Graphs) -> Result<usize, String> {
+    let nodes = graphs.nodes();
+    match *shape {
+        [rows] if rows == nodes => Ok(1),
+        [rows, channels @ (1..)] if rows == nodes => Ok(channels),
+        _ => Err(format!(
+            "its shape is {shape:?}, but the graphs have {nodes} nodes in all, so it must be \
+             [{nodes}] or [{nodes}, channels]"
+        )),
+    }
 }
 
 /// The ways to read the targets of some samples, the most usual first.

@@ -6,9 +6,10 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::sample_graphs::SampleGraphs;
 use super::{DataOptions, symmetry};
+use crate::Error;
 use crate::error::{Choice, Setting, Value};
-use crate::{Error, Graph};
 
 const TEST_FRACTION: f64 = 0.2;
 const VALIDATION_FRACTION: f64 = 0.1;
@@ -20,7 +21,8 @@ pub(super) const NAMES: [&str; 3] = ["train", "val", "test"];
 pub struct Part {
     /// The samples, in increasing order.
     pub samples: Vec<u32>,
-    /// The nodes, in increasing order; `[0]` when targets belong to whole samples.
+    /// The nodes, in increasing order; `[0]` when targets belong to whole samples. Samples with graphs
+    /// of their own have `[0]` too, and are in a part with all their nodes.
     pub rows: Vec<u32>,
 }
 
@@ -46,7 +48,7 @@ pub struct Chosen {
 }
 
 impl Part {
-    /// The rows of targets.
+    /// The samples times the rows.
     pub fn len(&self) -> usize {
         self.samples.len() * self.rows.len()
     }
@@ -55,19 +57,12 @@ impl Part {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
-
-    /// The position of each row among all, when a sample has `rows` of them.
-    pub(crate) fn positions(&self, rows: usize) -> impl Iterator<Item = usize> + Clone {
-        self.samples.iter().flat_map(move |&sample| {
-            self.rows.iter().map(move |&row| sample as usize * rows + row as usize)
-        })
-    }
 }
 
 impl Split {
     /// `inputs` holds the samples, each of which has `rows` of targets.
     pub(super) fn new(
-        graph: &Graph,
+        graphs: SampleGraphs<'_>,
         inputs: &[f32],
         [samples, rows]: [usize; 2],
         options: &DataOptions,
@@ -84,7 +79,7 @@ impl Split {
                 let checksum = |sample| crc32fast::hash(bytemuck::cast_slice(sample)).into();
                 inputs.chunks(inputs.len() / samples).map(checksum).collect()
             }
-            _ => symmetry::keys(graph, inputs, samples),
+            _ => symmetry::keys(graphs, inputs, samples),
         };
         let [train, validation, test] = divide(count, item, keys, options)?.map(|mut items| {
             items.sort_unstable();

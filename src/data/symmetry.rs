@@ -7,22 +7,23 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+use super::sample_graphs::SampleGraphs;
 use crate::Graph;
 
 /// Only samples that share a hash go on to more rounds. Any that still share one after the last
 /// differ only over longer distances, and keeping them together does no harm.
 const ROUNDS: [usize; 3] = [0, 2, 8];
 
-/// A key for each sample in `inputs`, which its images under the graph's symmetries share.
-pub(super) fn keys(graph: &Graph, inputs: &[f32], samples: usize) -> Vec<u64> {
-    let (mut keys, length) = (vec![0; samples], inputs.len() / samples);
+/// A key for each sample in `inputs`, which its images under the graph's symmetries share, and so do
+/// copies of it whose nodes are numbered in another way.
+pub(super) fn keys(graphs: SampleGraphs<'_>, inputs: &[f32], samples: usize) -> Vec<u64> {
+    let (mut keys, width) = (vec![0; samples], inputs.len() / graphs.nodes_of(samples - 1).end);
     for rounds in ROUNDS {
         let mut counts = HashMap::<u64, u32>::new();
         keys.iter().for_each(|&key| *counts.entry(key).or_default() += 1);
-        let shared =
-            keys.par_iter_mut().zip(inputs.par_chunks(length)).filter(|(key, _)| counts[key] > 1);
-        shared.for_each_init(Default::default, |buffers, (key, sample)| {
-            *key = hash(graph, sample, rounds, buffers)
+        let shared = keys.par_iter_mut().enumerate().filter(|(_, key)| counts[key] > 1);
+        shared.for_each_init(Default::default, |buffers, (sample, key)| {
+            *key = hash(graphs.get(sample), graphs.slice(inputs, width, sample), rounds, buffers)
         });
     }
     keys

@@ -33,6 +33,8 @@ pub use array::{Array, Categories, Real, Storage};
 pub use atomic::exit_without_unfinished_files;
 pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
 pub(crate) use gmsh::{Element, Mesh};
+pub use graph::batch::read_graphs;
+pub(crate) use graph::batch::{DIVISIONS, refuse_own_graphs};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 pub use headings::Headings;
 pub use npz::{Npz, NpzWriter};

@@ -6,7 +6,7 @@ use super::{Experiment, Samples};
 use crate::backend::Backend;
 use crate::data::{Dataset, Encoding, Scaling, Targets};
 use crate::memory::ensure_available;
-use crate::train::{self, Outcome, RunFolder, Scorer, Settings};
+use crate::train::{self, Method, Outcome, RunFolder, Scorer, Settings};
 use crate::{Graph, Result};
 
 const EPOCHS: usize = 30;
@@ -62,9 +62,10 @@ impl IsingExperiment {
 
     /// `settings`, with the experiment's own in place of those that are left out.
     pub fn settings(settings: Settings) -> Settings {
+        let takes_batches = settings.optimizer != Some(Method::Lbfgs);
         Settings {
-            epochs: settings.epochs.or(Some(EPOCHS)),
-            batch_size: settings.batch_size.or(Some(BATCH_SIZE)),
+            epochs: settings.epochs.or(takes_batches.then_some(EPOCHS)),
+            batch_size: settings.batch_size.or(takes_batches.then_some(BATCH_SIZE)),
             ..settings
         }
     }

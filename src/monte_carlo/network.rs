@@ -17,6 +17,9 @@ impl<'a> System<'a> {
         backend: &'a dyn Backend,
         composition: &[(String, f64)],
     ) -> Result<(Self, Vec<(String, usize)>)> {
+        if model.own_graphs.is_some() {
+            return Err(Error::Invalid("a walk needs the model on one graph".to_owned()));
+        }
         let (nodes, targets) = (model.graph().nodes(), model.targets());
         if targets.per_node || targets.columns != 1 || targets.classes.is_some() {
             return Err(Error::Invalid(format!(

@@ -11,7 +11,7 @@ use crate::error::{Change, Mismatch, Setting, Value};
 use crate::store::run_files::CHECKPOINT_FILE;
 use crate::store::tensors::{Reader, Writer};
 use crate::trained::TrainedModel;
-use crate::{Error, Result};
+use crate::{Error, Graph, Result};
 
 /// What an epoch came to. Losses are on standardised targets; errors are in the targets' units.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +73,8 @@ pub(super) struct Checkpoint {
     pub origin: Origin,
     pub position: Position,
     pub state: State,
+    /// [`Lbfgs::pairs`](super::lbfgs::Lbfgs::pairs); empty for the other optimizers.
+    pub lbfgs_pairs: Vec<f32>,
     /// The parameters after [`Position::best_epoch`]; empty without one.
     pub best: Vec<f32>,
     pub history: Vec<Epoch>,
@@ -97,7 +99,7 @@ impl Checkpoint {
         if self.position.best_epoch.is_some() { &self.best } else { &self.state.parameters }
     }
 
-    pub fn has_stopped_early(&self) -> bool {
+    fn has_stopped_early(&self) -> bool {
         let waited = self.position.best_epoch.map_or(0, |best| self.history.len() - best);
         waited >= self.recipe.patience && self.history.len() < self.recipe.epochs
     }
@@ -164,6 +166,11 @@ impl Checkpoint {
         ] {
             file.tensor(name, &[values.len()], values);
         }
+        if !self.lbfgs_pairs.is_empty() {
+            let parameters = self.state.parameters.len();
+            let shape = [self.lbfgs_pairs.len() / (2 * parameters), 2, parameters];
+            file.tensor("lbfgs_pairs", &shape, &self.lbfgs_pairs);
+        }
         file.tensor("history", &[history.len(), Epoch::COLUMNS.len()], history.as_flattened());
         file.save(path)
     }
@@ -192,6 +199,10 @@ impl Checkpoint {
                 second_moment: file.tensor("second_moment", &[parameters])?,
                 loss_scale: file.optional("loss_scale")?.unwrap_or_default(),
             },
+            lbfgs_pairs: match length("lbfgs_pairs") {
+                0 => Vec::new(),
+                pairs => file.tensor("lbfgs_pairs", &[pairs, 2, parameters])?,
+            },
             best: file
                 .tensor("best_parameters", &[position.best_epoch.map_or(0, |_| parameters)])?,
             history: history.as_chunks().0.iter().map(Epoch::from_row).collect(),
@@ -210,7 +221,7 @@ fn origin_in_version_1(folder: &Path) -> Origin {
     }
 }
 
-/// The CRC-32 of the graph, the inputs, the targets and the split.
+/// The CRC-32 of the graphs, the inputs, the targets and the split.
 pub(super) fn checksum(data: &Dataset) -> u32 {
     use bytemuck::cast_slice;
     let mut hasher = crc32fast::Hasher::new();
@@ -218,7 +229,10 @@ pub(super) fn checksum(data: &Dataset) -> u32 {
         hasher.update(&(bytes.len() as u64).to_le_bytes());
         hasher.update(bytes);
     };
-    for matrix in data.graph.shells() {
+    if let Some(graphs) = &data.own_graphs {
+        add(cast_slice(&Vec::from_iter((0..graphs.samples()).map(|it| graphs.index(it) as u32))));
+    }
+    for matrix in data.graphs().distinct().iter().flat_map(Graph::shells) {
         add(cast_slice(matrix.offsets()));
         add(cast_slice(matrix.indices()));
         add(cast_slice(matrix.values()));

@@ -43,7 +43,7 @@ fn best_guess(data: &Dataset) -> Vec<f64> {
 }
 
 fn rows<'a>(data: &'a Dataset, part: &'a Part) -> impl Iterator<Item = &'a [f64]> {
-    part.positions(data.rows()).map(|position| data.targets_at(position))
+    data.positions(part).map(|position| data.targets_at(position))
 }
 
 fn by_target(score: &Score) -> &[Score] {

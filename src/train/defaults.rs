@@ -1,6 +1,8 @@
 //! The model and the recipe that suit a data set.
 
-use super::settings::{Decay, Recipe, Settings, patience};
+use super::descent::Algorithm;
+use super::schedule::Decay;
+use super::settings::{Recipe, Settings, patience};
 use crate::backend::Optimizer;
 use crate::data::{Dataset, Targets};
 use crate::plan::model::{Layer, PRESETS};
@@ -32,10 +34,16 @@ pub fn written_layers(model: &str) -> Result<Option<Model>> {
 
 /// The presets that are worth comparing on a data set, after its default model if that is another.
 pub fn models_to_compare(data: &Dataset) -> Vec<String> {
-    let is_plane = data.graph.lattice().is_some_and(|lattice| lattice.periodic_plane().is_some());
+    let is_plane = data
+        .graphs()
+        .distinct()
+        .iter()
+        .all(|graph| graph.lattice().is_some_and(|lattice| lattice.periodic_plane().is_some()));
     let own = Some(template(data)).filter(|&model| model != DEFAULT_PRESET);
     let own = own.map(|model| fitted(model, &data.targets).expect("the defaults are well formed"));
-    let presets = ["gcn", "resgcn"].into_iter().chain(is_plane.then_some("cnn"));
+    // The preset `gcn` is tied to its graph.
+    let presets = if data.own_graphs.is_some() { ["sage", "resgcn"] } else { ["gcn", "resgcn"] };
+    let presets = presets.into_iter().chain(is_plane.then_some("cnn"));
     own.iter().map(Model::to_string).chain(presets.map(str::to_owned)).collect()
 }
 
@@ -61,8 +69,8 @@ pub(super) fn recipe(data: &Dataset, model: &Model, settings: &Settings) -> Reci
         model: model.to_string(),
         epochs,
         batch_size,
-        learning_rate: rate(&data.graph),
-        optimizer: Optimizer::ADAM,
+        learning_rate: rate(data.graphs().distinct()),
+        optimizer: Algorithm::FirstOrder(Optimizer::ADAM),
         warm_up: 0.1,
         decay: Decay::Cosine,
         weight_decay: 0.0,
@@ -76,10 +84,11 @@ pub(super) fn recipe(data: &Dataset, model: &Model, settings: &Settings) -> Reci
     usual
 }
 
-fn rate(graph: &Graph) -> f64 {
-    let degree = graph.adjacency().nonzeros() as f64 / graph.nodes() as f64;
+fn rate(graphs: &[Graph]) -> f64 {
+    let edges: usize = graphs.iter().map(|graph| graph.adjacency().nonzeros()).sum();
+    let degree = edges as f64 / graphs.iter().map(Graph::nodes).sum::<usize>() as f64;
     let of_shells = (1e3 * SHELLS_RATE / degree).round() / 1e3;
-    if graph.edge_types().is_empty() { RATE } else { of_shells.clamp(LEAST_RATE, RATE) }
+    if graphs[0].edge_types().is_empty() { RATE } else { of_shells.clamp(LEAST_RATE, RATE) }
 }
 
 fn template(data: &Dataset) -> &'static str {

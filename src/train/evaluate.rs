@@ -1,67 +1,48 @@
-//! Scores a network on the parts of a data set.
+//! Scores a network on a part of a data set.
 
-use super::objective::Objective;
+use super::objective::{Objective, ResidentData};
 use super::score::Scorer;
 use crate::Result;
-use crate::backend::{Backend, Predictor};
+use crate::backend::{Executable, Parameters};
 use crate::data::{Dataset, Part};
 use crate::trained::TrainedModel;
 
-pub(super) struct Evaluator<'a> {
-    data: &'a Dataset,
-    model: &'a TrainedModel,
-    objective: &'a Objective,
-    device: Predictor,
-    gathered: Vec<f32>,
-    outputs: Vec<f32>,
+/// A model's passes on a data set that is on the device.
+pub(super) struct Network<'a> {
+    pub data: &'a Dataset,
+    pub model: &'a TrainedModel,
+    pub objective: &'a Objective,
+    pub resident: ResidentData<'a>,
+    pub executable: Box<dyn Executable>,
 }
 
-impl<'a> Evaluator<'a> {
-    pub fn new(
-        backend: &'a dyn Backend,
-        data: &'a Dataset,
-        model: &'a TrainedModel,
-        objective: &'a Objective,
-        parameters: &[f32],
-    ) -> Result<Self> {
-        let device = backend.predictor(&model.plan, parameters)?;
-        Ok(Self { data, model, objective, device, gathered: Vec::new(), outputs: Vec::new() })
-    }
-
+impl Network<'_> {
     /// The mean loss on a part, and the errors.
-    pub fn evaluate(&mut self, parameters: &[f32], part: &Part) -> Result<(f64, Scorer)> {
-        let (data, model) = (self.data, self.model);
-        let (rows, width) = (data.rows(), data.targets.width());
+    pub fn evaluate(&mut self, parameters: &dyn Parameters, part: &Part) -> Result<(f64, Scorer)> {
+        let (data, model, width) = (self.data, self.model, self.data.targets.width());
         let (mut loss, mut scorer) = (0.0, Scorer::new(&data.targets));
-        let mut predicted = vec![0.0; data.targets.columns];
-        self.device.set_parameters(parameters)?;
+        let (mut outputs, mut predicted) = (Vec::new(), vec![0.0; data.targets.columns]);
 
         let samples = if part.is_empty() { &[][..] } else { &part.samples };
         for samples in samples.chunks(model.chunk_samples()) {
-            self.outputs.resize(samples.len() * rows * width, 0.0);
-            self.device.predict(gather(data, samples, &mut self.gathered), &mut self.outputs)?;
-            for (&sample, outputs) in samples.iter().zip(self.outputs.chunks(rows * width)) {
-                for &row in &part.rows {
-                    let position = sample as usize * rows + row as usize;
-                    let outputs = &outputs[row as usize * width..][..width];
+            outputs.resize(samples.iter().map(|&it| data.rows_of(it).len() * width).sum(), 0.0);
+            self.executable.forward(
+                parameters,
+                self.resident.batch(samples),
+                (&mut outputs).into(),
+            )?;
+            let mut rest = &outputs[..];
+            for &sample in samples {
+                let rows = data.rows_of(sample);
+                for position in data.positions_in(part, sample) {
+                    let outputs = &rest[(position - rows.start) * width..][..width];
                     loss += self.objective.loss(position, outputs);
                     model.decode(data.inputs_at(position), outputs, &mut predicted);
                     scorer.add(&predicted, data.targets_at(position));
                 }
+                rest = &rest[rows.len() * width..];
             }
         }
-        Ok((loss / part.len() as f64, scorer))
+        Ok((loss / data.count(part) as f64, scorer))
     }
-}
-
-/// The inputs of some samples, which are in increasing order. A run without gaps is not copied.
-fn gather<'a>(data: &'a Dataset, samples: &[u32], buffer: &'a mut Vec<f32>) -> &'a [f32] {
-    let (first, last) = (samples[0] as usize, samples[samples.len() - 1] as usize);
-    if last - first + 1 == samples.len() {
-        let length = data.sample(0).len();
-        return &data.inputs[first * length..(last + 1) * length];
-    }
-    buffer.clear();
-    samples.iter().for_each(|&sample| buffer.extend_from_slice(data.sample(sample)));
-    buffer
 }

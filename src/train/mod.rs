@@ -26,13 +26,14 @@
 mod checkpoint;
 mod constant;
 mod defaults;
+pub(crate) mod descent;
 mod evaluate;
-mod features;
 mod folder;
-mod least_squares;
+mod lbfgs;
 mod linear;
 mod objective;
 mod outcome;
+pub(crate) mod schedule;
 mod score;
 mod session;
 mod settings;
@@ -42,22 +43,23 @@ use std::ops::ControlFlow;
 
 pub use checkpoint::Epoch;
 pub use defaults::{models_to_compare, written_layers};
+pub use descent::Algorithm;
 pub use linear::linear_baseline;
-pub use outcome::{Outcome, Timing, comparison_plot};
+pub use outcome::{Outcome, Progress, Timing, comparison_plot};
+pub use schedule::Decay;
 pub(crate) use score::Scorer;
 pub use score::{Score, Scores};
-pub use settings::{Decay, Method, Recipe, Settings};
+pub use settings::{Method, Recipe, Settings};
 
 use self::checkpoint::{Checkpoint, Position};
 use self::objective::Objective;
-use self::session::Session;
 use crate::backend::{Backend, State};
-use crate::data::{Dataset, Encoding, Origin, Targets};
+use crate::data::{Dataset, Encoding, Origin, SampleGraphs, Targets};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
 pub use crate::store::{Earlier, RunFolder};
 use crate::trained::{Domain, TrainedModel, version_1};
-use crate::{Graph, Plan, Result};
+use crate::{Graph, Plan, PlanSet, Result};
 
 /// The most copies of the parameters in a run: the back end's with their moments and gradients,
 /// the checkpoint's, and those on their way to a file.
@@ -76,21 +78,6 @@ pub struct Training<'a> {
     model: TrainedModel,
     objective: Objective,
     start: Checkpoint,
-}
-
-/// How far a run has come.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// The steps taken, with those before a resumption.
-    pub steps: u64,
-    /// The steps of the whole run, unless it stops early.
-    pub total_steps: u64,
-    /// The epochs completed.
-    pub epochs: usize,
-    /// The epochs of the whole run, unless it stops early.
-    pub total_epochs: usize,
-    /// The last epoch completed.
-    pub last_epoch: Option<Epoch>,
 }
 
 impl<'a> Training<'a> {
@@ -114,6 +101,7 @@ impl<'a> Training<'a> {
             }
             None => Checkpoint {
                 state: State::new(start::first_weights(&model, data, recipe.seed)?),
+                lbfgs_pairs: Vec::new(),
                 recipe,
                 data: checksum,
                 origin: data.origin,
@@ -123,7 +111,7 @@ impl<'a> Training<'a> {
             },
         };
         let objective;
-        (objective, model.units) = Objective::new(data)?;
+        (objective, model.units) = Objective::new(data, &model)?;
         model.domain = Domain::of_data(&model.model, data);
         Ok(Self { backend, data, folder, model, objective, start })
     }
@@ -140,7 +128,7 @@ impl<'a> Training<'a> {
 
     /// The number of parameters.
     pub fn parameters(&self) -> usize {
-        self.model.plan.parameters()
+        self.model.plan().parameters()
     }
 
     /// The steps that were taken before this run was resumed.
@@ -150,9 +138,9 @@ impl<'a> Training<'a> {
 
     /// Trains, and calls `observe` about ten times a second and after each epoch. If that breaks,
     /// the run saves and ends with [`Error::Interrupted`](crate::Error::Interrupted).
-    pub fn run(self, observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<Outcome> {
+    pub fn run(self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<Outcome> {
         let Self { backend, data, folder, model, objective, start } = self;
-        Session::new(backend, data, (&model, &objective), start, folder)?.run(observe)
+        session::run(backend, data, (&model, &objective), start, folder, &mut observe)
     }
 }
 
@@ -171,17 +159,19 @@ fn prepare(
         Some(earlier) => Recipe { model: layers.to_string(), ..earlier.clone() },
         None => defaults::recipe(data, &layers, settings),
     };
-    let (graph, encoding, targets) =
-        (data.graph.clone(), data.encoding.clone(), data.targets.clone());
+    let (graphs, encoding, targets) = (data.graphs(), data.encoding.clone(), data.targets.clone());
     let (layers, weight_unit) = match version {
-        1 => (version_1::layers(layers, &graph), 1.0),
-        _ => (layers, graph.weight_unit()),
+        1 => (version_1::layers(layers, &data.graph), 1.0),
+        _ => (layers, graphs.weight_unit()),
     };
-    let mut model = TrainedModel::untrained(layers, graph, weight_unit, encoding, targets)?;
+    let mut model = TrainedModel::untrained(layers, graphs, weight_unit, encoding, targets)?;
     model.column_names.clone_from(&data.column_names);
     model.target_names.clone_from(&data.target_names);
-    ensure_fits(backend, &model.plan, &usual.model)?;
-    Ok((settings.or(usual, data.split.train.samples.len()), model))
+    let recipe = settings.or(usual, data.split.train.samples.len());
+    // The pairs of L-BFGS are on the host, in the checkpoint, and on their way to its file.
+    let history = if let Algorithm::Lbfgs { history } = recipe.optimizer { history } else { 0 };
+    ensure_fits(backend, &model.plans, &recipe.model, PARAMETER_COPIES + 3 * 2 * history)?;
+    Ok((recipe, model))
 }
 
 /// Checks that a model suits samples and targets of these kinds, before any such sample exists.
@@ -193,16 +183,22 @@ pub(crate) fn check_model(
     targets: Targets,
 ) -> Result<()> {
     let layers = defaults::written_or_fitted(model, &targets)?;
-    let untrained = TrainedModel::untrained(layers, graph.clone(), 1.0, encoding, targets)?;
-    ensure_fits(backend, &untrained.plan, model)
+    let untrained =
+        TrainedModel::untrained(layers, SampleGraphs::Shared(graph), 1.0, encoding, targets)?;
+    ensure_fits(backend, &untrained.plans, model, PARAMETER_COPIES)
 }
 
 /// Refuses a model before its first weight is drawn. The back end makes the exact check later.
-fn ensure_fits(backend: &dyn Backend, plan: &Plan, name: &str) -> Result<()> {
-    let one_sample = match backend.kind() {
-        "cpu" => Placement::new(plan.training().chunks(1), |buffer| buffer.elements()).size(),
-        _ => 0,
-    };
-    let values = PARAMETER_COPIES * plan.parameters() + one_sample;
+fn ensure_fits(
+    backend: &dyn Backend,
+    plans: &PlanSet,
+    name: &str,
+    parameter_copies: usize,
+) -> Result<()> {
+    let activations =
+        |plan: &Plan| Placement::new(plan.training().chunks(1), |it| it.elements()).size();
+    let on_host = plans.shapes().iter().filter(|_| backend.kind() == "cpu");
+    let values = parameter_copies * plans.first().parameters()
+        + on_host.map(activations).fold(0, usize::max);
     ensure_available(&format!("model `{name}` on this graph"), values * size_of::<f32>())
 }

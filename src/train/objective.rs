@@ -1,10 +1,10 @@
 //! What the network is fitted to: targets of order one, or indicators of classes.
 
-use super::least_squares::LeastSquares;
-use crate::backend::TrainingSet;
-use crate::data::{Dataset, Part};
+use crate::backend::{Backend, Batch, Resident};
+use crate::data::{Dataset, LeastSquares, Part};
 use crate::memory::ensure_available;
-use crate::trained::units::{Units, shares};
+use crate::trained::TrainedModel;
+use crate::trained::units::{Growth, Units, shares};
 use crate::{Error, Result};
 
 /// The least scale, as a share of the largest target. Below it lies only rounding.
@@ -13,17 +13,40 @@ const LEAST_SCALE: f64 = 1e-12;
 pub(super) struct Objective {
     /// The wanted outputs, as `[sample, row, output]`. They are zero for rows in no part.
     outputs: Vec<f32>,
-    row_weights: Vec<f32>,
+    /// Which rows of a shared graph are fitted. Graphs of their own have none.
+    row_weights: Option<Vec<f32>>,
+    /// Makes the loss a mean over the fitted values.
+    weight: f32,
     width: usize,
     are_classes: bool,
 }
 
+/// A data set with its objective, on a device.
+pub(super) struct ResidentData<'a> {
+    inputs: Resident<'a>,
+    targets: Resident<'a>,
+    row_weights: Option<Resident<'a>>,
+    weight: f32,
+}
+
+impl ResidentData<'_> {
+    pub fn batch<'a>(&'a self, samples: &'a [u32]) -> Batch<'a> {
+        let batch = Batch::new(&self.inputs).with_targets(&self.targets).with_order(samples);
+        Batch {
+            row_weights: self.row_weights.as_ref().map(Into::into),
+            weight: self.weight,
+            ..batch
+        }
+    }
+}
+
 impl Objective {
     /// The objective, and the map from its outputs back to the targets.
-    pub fn new(data: &Dataset) -> Result<(Self, Units)> {
+    pub fn new(data: &Dataset, model: &TrainedModel) -> Result<(Self, Units)> {
         let (width, classes) = (data.targets.width(), &data.targets.classes);
-        let units = if classes.is_some() { Units::identity(width) } else { fit_units(data)? };
-        let length = data.samples() * data.rows() * width;
+        let units =
+            if classes.is_some() { Units::identity(width) } else { fit_units(data, model)? };
+        let length = data.target_values.len() / data.targets.columns * width;
         ensure_available("the targets", length * size_of::<f32>())?;
 
         let mut outputs = vec![0.0; length];
@@ -35,22 +58,29 @@ impl Objective {
                     Some(classes) => outputs
                         .zip(classes)
                         .for_each(|(is, &label)| *is = f32::from(label as f64 == residuals[0])),
-                    None => outputs.zip(residuals.iter().zip(&units.scale)).for_each(
-                        |(output, (residual, scale))| *output = (residual / scale) as f32,
-                    ),
+                    None => outputs.zip(residuals).for_each(|(output, &it)| *output = it as f32),
                 }
             });
         }
 
-        let rows = &data.split.train.rows;
-        let mut row_weights = vec![0.0; data.rows()];
-        let weight = 1.0 / (rows.len() * data.targets.columns) as f32;
-        rows.iter().for_each(|&row| row_weights[row as usize] = weight);
-        Ok((Self { outputs, row_weights, width, are_classes: classes.is_some() }, units))
+        let train = &data.split.train;
+        let row_weights = data.own_graphs.is_none().then(|| {
+            let mut weights = vec![0.0; data.rows_of(0).len()];
+            train.rows.iter().for_each(|&row| weights[row as usize] = 1.0);
+            weights
+        });
+        let weight =
+            (train.samples.len() as f64 / (data.count(train) * data.targets.columns) as f64) as f32;
+        Ok((Self { outputs, row_weights, weight, width, are_classes: classes.is_some() }, units))
     }
 
-    pub fn training_set<'a>(&'a self, data: &'a Dataset) -> TrainingSet<'a> {
-        TrainingSet { inputs: &data.inputs, targets: &self.outputs, row_weights: &self.row_weights }
+    pub fn on<'a>(&'a self, backend: &dyn Backend, data: &'a Dataset) -> Result<ResidentData<'a>> {
+        Ok(ResidentData {
+            inputs: backend.resident(&data.inputs)?,
+            targets: backend.resident(&self.outputs)?,
+            row_weights: self.row_weights.as_deref().map(|it| backend.resident(it)).transpose()?,
+            weight: self.weight,
+        })
     }
 
     /// The loss that training minimises, for the row at `position` among all.
@@ -67,19 +97,30 @@ impl Objective {
 }
 
 /// Centres the training targets, takes out what the composition explains if the samples are
-/// species, and scales the rest to a variance of one.
-fn fit_units(data: &Dataset) -> Result<Units> {
+/// species and what the size does if that varies, and scales the rest to a variance of one.
+fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
     let (train, width) = (&data.split.train, data.targets.columns);
     let mut units = Units::identity(width);
-    if let Some(species) = data.encoding.species() {
-        let (mut sums, mut composition) = (LeastSquares::new(species.len(), width), Vec::new());
-        for position in train.positions(data.rows()) {
-            composition.clear();
-            composition.extend(shares(data.inputs_at(position), species.len()));
-            sums.add(&composition, data.targets_at(position));
+    let species = data.encoding.species().map_or(0, <[String]>::len);
+    let grows = data.targets.can_scale() && data.graphs().sizes_vary();
+    if species > 0 || grows {
+        let (count, factor) =
+            (species + usize::from(grows), data.size_factor(model.targets.scaling));
+        let (mut sums, mut row) = (LeastSquares::new(count, width), Vec::new());
+        for position in data.positions(train) {
+            let inputs = data.inputs_at(position);
+            row.clear();
+            row.extend(shares(inputs, data.encoding.width()).take(species));
+            row.extend(grows.then_some(data.encoding.width() as f64 / inputs.len() as f64));
+            row.extend(data.targets_at(position).iter().map(|target| target * factor(position)));
+            sums.add(&row[..count], &row[count..]);
         }
         let fit = sums.solve()?;
-        (units.mean, units.composition) = (fit.intercepts, fit.coefficients);
+        let by_target = || fit.coefficients.chunks(count);
+        units.composition = by_target().flat_map(|row| &row[..species]).copied().collect();
+        let finite_size = || by_target().map(|row| row[species]).collect();
+        units.growth = grows.then(|| Growth::new(&model.model, &model.targets, finite_size()));
+        units.mean = fit.intercepts;
     } else {
         units.mean = mean_of_residuals(data, train, &units, |residual| residual);
     }
@@ -110,10 +151,10 @@ fn mean_of_residuals(
     for_each_residual(data, part, units, |_, residuals| {
         sums.iter_mut().zip(residuals).for_each(|(sum, &residual)| *sum += of(residual));
     });
-    sums.into_iter().map(|sum| sum / part.len().max(1) as f64).collect()
+    sums.into_iter().map(|sum| sum / data.count(part).max(1) as f64).collect()
 }
 
-/// Calls `visit` with each row's position, and with what its targets have beyond their offsets.
+/// Calls `visit` with each row's position, and with the outputs that would give its targets.
 fn for_each_residual(
     data: &Dataset,
     part: &Part,
@@ -121,12 +162,15 @@ fn for_each_residual(
     mut visit: impl FnMut(usize, &[f64]),
 ) {
     let mut values = vec![0.0; units.mean.len()];
-    for position in part.positions(data.rows()) {
-        units.offsets(data.inputs_at(position), &mut values);
-        values
-            .iter_mut()
-            .zip(data.targets_at(position))
-            .for_each(|(it, actual)| *it = actual - *it);
+    for position in data.positions(part) {
+        let inputs = data.inputs_at(position);
+        let units = units.at(inputs.len() / data.encoding.width());
+        units.offsets(inputs, &mut values);
+        for (value, (actual, scale)) in
+            values.iter_mut().zip(data.targets_at(position).iter().zip(&units.scale))
+        {
+            *value = (actual - *value) / scale;
+        }
         visit(position, &values);
     }
 }

@@ -1,4 +1,4 @@
-//! What a run comes to, and its plots.
+//! How far a run has come, what it comes to, and its plots.
 
 use super::{Epoch, Recipe, RunFolder, Scores};
 use crate::Result;
@@ -22,10 +22,26 @@ pub struct Outcome {
     pub history: Vec<Epoch>,
     /// The epoch with the lowest validation loss, from 1.
     pub best_epoch: Option<usize>,
-    /// Whether the validation loss stopped falling before the last epoch.
+    /// Whether the validation loss, or for L-BFGS the training loss, stopped falling before the last
+    /// epoch.
     pub stopped_early: bool,
     /// Where the time went, since the run was last resumed.
     pub timing: Timing,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The steps taken, with those before a resumption.
+    pub steps: u64,
+    /// The steps of the whole run, unless it stops early.
+    pub total_steps: u64,
+    /// The epochs completed.
+    pub epochs: usize,
+    /// The epochs of the whole run, unless it stops early.
+    pub total_epochs: usize,
+    /// The last epoch completed.
+    pub last_epoch: Option<Epoch>,
 }
 
 /// The work of a run, and the time that it took.

@@ -1,4 +1,5 @@
-//! The training loop: slices of steps, the end of each epoch, and saving now and then.
+//! A data set as a problem for the training loop: its batches, the end of each epoch, and saving
+//! now and then.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -8,16 +9,20 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::checkpoint::{Checkpoint, Epoch};
-use super::evaluate::Evaluator;
+use super::constant;
+use super::descent::{Algorithm, Descent, Problem};
+use super::evaluate::Network;
+use super::lbfgs::Lbfgs;
 use super::objective::Objective;
-use super::{Outcome, Progress, RunFolder, Scores, Timing, constant};
-use crate::backend::{Backend, Step, Trainer};
+use super::outcome::{Outcome, Progress, Timing};
+use super::schedule::Schedule;
+use super::score::Scores;
+use crate::backend::{Backend, Optimizer, Parameters, Step, Steps, Vector};
 use crate::data::Dataset;
+use crate::store::RunFolder;
 use crate::trained::{TrainedModel, format};
 use crate::{Error, Result};
 
-/// How long the device works before the observer hears of it.
-const SLICE: Duration = Duration::from_millis(100);
 /// Saves are at least this far apart, and at least `SAVE_SPACING` times their own duration.
 const SAVE_INTERVAL: Duration = Duration::from_millis(250);
 const SAVE_SPACING: u32 = 50;
@@ -28,107 +33,132 @@ const LAST_EPOCH_LOSS_GROWTH: f64 = 100.0;
 /// The same for the loss of the weights that it ends with.
 const FINAL_LOSS_GROWTH: f64 = 10.0;
 
-pub(super) struct Session<'a> {
-    data: &'a Dataset,
-    model: &'a TrainedModel,
+/// Trains from a checkpoint to the end of its run, unless `observe` breaks.
+pub(super) fn run(
+    backend: &dyn Backend,
+    data: &Dataset,
+    (model, objective): (&TrainedModel, &Objective),
+    mut run: Checkpoint,
+    folder: Option<&RunFolder>,
+    observe: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Outcome> {
+    let steps_per_epoch = data.split.train.samples.len().div_ceil(run.recipe.batch_size) as u64;
+    let schedule = run.recipe.schedule(steps_per_epoch);
+    let mut parameters = backend.parameters(model.plan(), &run.state.parameters)?;
+    parameters.restore(&run.state)?;
+    let mut descent = Descent {
+        lbfgs: Lbfgs::with_pairs(std::mem::take(&mut run.lbfgs_pairs)),
+        taken: run.position.steps,
+        ..Descent::new(parameters, run.recipe.optimizer, schedule)
+    };
+    let (resident, executable) =
+        (objective.on(backend, data)?, backend.compile(model.plans.clone())?);
+    if folder.is_some() {
+        format::ensure_room_to_save(model)?;
+    }
+    let mut session = Session {
+        network: Network { data, model, objective, resident, executable },
+        folder,
+        observe,
+        run,
+        schedule,
+        order: Vec::new(),
+        steps_per_epoch,
+        next_save: Instant::now() + SAVE_INTERVAL,
+        timing: Timing::default(),
+    };
+    session.shuffle();
+    session.prepare(&mut descent)?;
+    descent.run(&mut session)?;
+    session.finish(descent)
+}
+
+struct Session<'a> {
+    network: Network<'a>,
     folder: Option<&'a RunFolder>,
-    trainer: Trainer<'a>,
-    evaluator: Evaluator<'a>,
-    /// Its state lags behind the trainer's until [`Session::fetch_state`].
+    observe: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    /// Its state lags behind the device's until [`Session::fetch_state`].
     run: Checkpoint,
+    schedule: Schedule,
+    /// The training samples in this epoch's order.
+    order: Vec<u32>,
     steps_per_epoch: u64,
-    slice_steps: u64,
     next_save: Instant,
     timing: Timing,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(
-        backend: &'a dyn Backend,
-        data: &'a Dataset,
-        (model, objective): (&'a TrainedModel, &'a Objective),
-        run: Checkpoint,
-        folder: Option<&'a RunFolder>,
-    ) -> Result<Self> {
-        let (batch_size, optimizer) = (run.recipe.batch_size, run.recipe.optimizer);
-        let set = objective.training_set(data);
-        let trainer = backend.trainer(&model.plan, set, batch_size, optimizer, &run.state)?;
-        let evaluator = Evaluator::new(backend, data, model, objective, &run.state.parameters)?;
-        if folder.is_some() {
-            format::ensure_room_to_save(model)?;
-        }
-        Ok(Self {
-            data,
-            model,
-            folder,
-            trainer,
-            evaluator,
-            run,
-            steps_per_epoch: data.split.train.samples.len().div_ceil(batch_size) as u64,
-            slice_steps: 1,
-            next_save: Instant::now() + SAVE_INTERVAL,
-            timing: Timing::default(),
-        })
+impl Problem for Session<'_> {
+    fn gradient(&mut self, parameters: &mut dyn Parameters) -> Result<f64> {
+        let Network { data, resident, executable, .. } = &mut self.network;
+        executable.backward(parameters, resident.batch(&data.split.train.samples), None)
     }
 
-    pub fn run(mut self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<Outcome> {
-        while !self.run.is_finished() {
-            let (epoch, order) = (self.run.history.len(), self.shuffled_samples());
-            while self.run.history.len() == epoch {
-                self.take_slice(&order)?;
-                if self.run.position.steps.is_multiple_of(self.steps_per_epoch) {
-                    self.end_epoch()?;
-                }
-                if observe(&self.progress()).is_break() {
-                    self.save()?;
-                    return Err(Error::Interrupted);
-                }
-                if Instant::now() >= self.next_save {
-                    self.save()?;
-                }
-            }
-        }
-        self.finish()
+    fn take_steps(
+        &mut self,
+        parameters: &mut dyn Parameters,
+        optimizer: Optimizer,
+        each: &[Step],
+    ) -> Result<Vec<f64>> {
+        let (batch_size, mut losses) = (self.run.recipe.batch_size, vec![0.0; each.len()]);
+        let order = &self.order[self.steps_in_epoch() * batch_size..];
+        let samples =
+            self.network.resident.batch(&order[..order.len().min(each.len() * batch_size)]);
+        self.network.executable.train(
+            parameters,
+            samples,
+            Steps { optimizer, batch_size, each },
+            &mut losses,
+        )?;
+        Ok(losses.into_iter().map(f64::from).collect())
     }
 
-    fn shuffled_samples(&self) -> Vec<u32> {
-        let seed = self.run.recipe.shuffle_seed(self.run.history.len());
-        let mut order = self.data.split.train.samples.clone();
-        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-        order
+    fn steps_allowed(&self) -> u64 {
+        if self.run.is_finished() { 0 } else { self.steps_per_epoch - self.steps_in_epoch() as u64 }
     }
 
-    fn total_steps(&self) -> u64 {
-        self.run.recipe.epochs as u64 * self.steps_per_epoch
-    }
-
-    /// Takes the epoch's next steps. How many depends on the clock, but no result does.
-    fn take_slice(&mut self, order: &[u32]) -> Result<()> {
-        let (taken, batch_size) = (self.run.position.steps, self.run.recipe.batch_size);
-        let first = taken % self.steps_per_epoch;
-        let count = self.slice_steps.min(self.steps_per_epoch - first);
-        let order = &order[first as usize * batch_size..];
-        let order = &order[..order.len().min(count as usize * batch_size)];
-        let step = |taken| self.run.recipe.step(taken, self.total_steps());
-        let steps: Vec<Step> = (taken..taken + count).map(step).collect();
-        let mut losses = vec![0.0; steps.len()];
-
-        let start = Instant::now();
-        self.trainer.run(order, &steps, &mut losses)?;
-        let seconds = start.elapsed().as_secs_f64();
-        self.timing.steps += count;
-        self.timing.stepping += seconds;
-        self.slice_steps = ((SLICE.as_secs_f64() / seconds * count as f64) as u64).max(1);
-
-        for (batch, loss) in order.chunks(batch_size).zip(losses.into_iter().map(f64::from)) {
+    fn observe(&mut self, descent: &Descent, losses: &[f64]) -> Result<()> {
+        for &loss in losses {
+            let batch_size = self.run.recipe.batch_size;
+            let samples = batch_size.min(self.order.len() - self.steps_in_epoch() * batch_size);
             if self.run.position.steps == 0 {
                 self.run.position.first_loss = loss;
             }
             self.run.position.steps += 1;
-            self.run.position.epoch_loss += loss * batch.len() as f64;
+            self.run.position.epoch_loss += loss * samples as f64;
+            self.timing.steps += 1;
             self.check_loss(loss, STEP_LOSS_GROWTH)?;
         }
+        if self.steps_in_epoch() == 0 {
+            self.end_epoch(descent)?;
+            self.shuffle();
+        }
+        let progress = self.progress();
+        if (self.observe)(&progress).is_break() {
+            self.save(descent)?;
+            return Err(Error::Interrupted);
+        }
+        if Instant::now() >= self.next_save {
+            self.save(descent)?;
+        }
         Ok(())
+    }
+}
+
+impl Session<'_> {
+    /// Lets the device compile and allocate, so that the steps' time is theirs alone.
+    fn prepare(&mut self, descent: &mut Descent) -> Result<()> {
+        let Algorithm::FirstOrder(optimizer) = descent.algorithm else { return Ok(()) };
+        self.take_steps(&mut *descent.parameters, optimizer, &[]).map(drop)
+    }
+
+    fn shuffle(&mut self) {
+        let seed = self.schedule.shuffle_seed(self.run.history.len());
+        self.order.clone_from(&self.network.data.split.train.samples);
+        self.order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+    }
+
+    fn steps_in_epoch(&self) -> usize {
+        (self.run.position.steps % self.steps_per_epoch) as usize
     }
 
     fn check_loss(&self, loss: f64, growth: f64) -> Result<()> {
@@ -141,32 +171,32 @@ impl<'a> Session<'a> {
 
     fn diverged(&self, sign: &str) -> Error {
         let epoch = self.run.position.steps.div_ceil(self.steps_per_epoch);
-        let learning_rate = Some(self.run.recipe.learning_rate);
+        let has_rate = matches!(self.run.recipe.optimizer, Algorithm::FirstOrder(_));
+        let learning_rate = has_rate.then_some(self.run.recipe.learning_rate);
         Error::Diverged { cause: format!("in epoch {epoch}: {sign}"), learning_rate }
     }
 
-    fn fetch_state(&mut self) -> Result<()> {
-        self.run.state = self.trainer.state()?;
+    fn fetch_state(&mut self, descent: &Descent) -> Result<()> {
+        self.run.state = descent.parameters.state()?;
         if self.run.state.parameters.iter().all(|parameter| parameter.is_finite()) {
             return Ok(());
         }
         Err(self.diverged("a weight is no longer finite"))
     }
 
-    fn end_epoch(&mut self) -> Result<()> {
-        let (split, start) = (&self.data.split, Instant::now());
+    fn end_epoch(&mut self, descent: &Descent) -> Result<()> {
+        let (split, start) = (&self.network.data.split, Instant::now());
         let mut validation = None;
         if !split.validation.is_empty() {
-            self.fetch_state()?;
-            validation =
-                Some(self.evaluator.evaluate(&self.run.state.parameters, &split.validation)?);
+            self.fetch_state(descent)?;
+            validation = Some(self.network.evaluate(&*descent.parameters, &split.validation)?);
         }
         let (loss, score) = validation.map(|(loss, scorer)| (loss, scorer.finish())).unzip();
-        let (score, total_steps) = (score.flatten().unwrap_or_default(), self.total_steps());
+        let score = score.flatten().unwrap_or_default();
 
-        let Checkpoint { recipe, position, state, best, history, .. } = &mut self.run;
+        let Checkpoint { position, state, best, history, .. } = &mut self.run;
         history.push(Epoch {
-            learning_rate: recipe.rate(position.steps - 1, total_steps),
+            learning_rate: descent.last_rate(),
             train_loss: std::mem::take(&mut position.epoch_loss) / split.train.samples.len() as f64,
             validation_loss: loss,
             validation_mae: score.mae,
@@ -185,44 +215,48 @@ impl<'a> Session<'a> {
     fn progress(&self) -> Progress {
         Progress {
             steps: self.run.position.steps,
-            total_steps: self.total_steps(),
+            total_steps: self.schedule.steps,
             epochs: self.run.history.len(),
             total_epochs: self.run.recipe.epochs,
             last_epoch: self.run.history.last().copied(),
         }
     }
 
-    fn save(&mut self) -> Result<()> {
+    fn save(&mut self, descent: &Descent) -> Result<()> {
         let start = Instant::now();
         if let Some(folder) = self.folder {
-            self.fetch_state()?;
-            folder.save(&self.run, self.model)?;
+            self.fetch_state(descent)?;
+            self.run.lbfgs_pairs.clone_from(&descent.lbfgs.pairs);
+            folder.save(&self.run, self.network.model)?;
         }
         self.next_save = Instant::now() + SAVE_INTERVAL.max(SAVE_SPACING * start.elapsed());
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Outcome> {
-        self.fetch_state()?;
+    fn finish(mut self, mut descent: Descent) -> Result<Outcome> {
+        self.fetch_state(&descent)?;
+        let (data, model) = (self.network.data, self.network.model);
         let (parameters, start) = (self.run.kept_parameters().to_vec(), Instant::now());
+        descent.parameters.write(Vector::Values, (&parameters).into())?;
         let [train, validation, test] =
-            self.data.split.parts().map(|part| self.evaluator.evaluate(&parameters, part));
+            data.split.parts().map(|part| self.network.evaluate(&*descent.parameters, part));
+        descent.parameters.restore(&self.run.state)?;
         let (train_loss, train) = train?;
         self.timing.evaluating += start.elapsed().as_secs_f64();
         self.check_loss(train_loss, FINAL_LOSS_GROWTH)?;
         let last_loss = self.run.history.last().map_or(0.0, |epoch| epoch.train_loss);
         self.check_loss(last_loss, LAST_EPOCH_LOSS_GROWTH)?;
-        self.save()?;
+        self.save(&descent)?;
         let scores = Scores::of_parts([train, validation?.1, test?.1]);
         Ok(Outcome {
-            model: TrainedModel { parameters, ..self.model.clone() },
-            no_better_than_constant: constant::unbeaten_targets(self.data, &scores),
+            model: TrainedModel { parameters, ..model.clone() },
+            no_better_than_constant: constant::unbeaten_targets(data, &scores),
             scores,
             best_epoch: self.run.position.best_epoch,
-            stopped_early: self.run.has_stopped_early(),
+            stopped_early: self.run.history.len() < self.run.recipe.epochs,
             recipe: self.run.recipe,
             history: self.run.history,
-            timing: self.timing,
+            timing: Timing { stepping: descent.seconds, ..self.timing },
         })
     }
 }

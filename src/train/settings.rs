@@ -1,10 +1,10 @@
 //! What a user asks of a run, and the recipe that this comes to.
 
-use std::f64::consts::PI;
-
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Optimizer, Step};
+use super::descent::Algorithm;
+use super::schedule::{Decay, Schedule};
+use crate::backend::Optimizer;
 use crate::error::{Setting, Value};
 use crate::{Error, Result};
 
@@ -13,6 +13,9 @@ const SGD: Optimizer = Optimizer::Sgd { momentum: 0.9 };
 const SGD_RATE_FACTOR: f64 = 5.0;
 /// Early stopping waits for half of the epochs, and at least for this many.
 const LEAST_PATIENCE: usize = 50;
+const LBFGS: Algorithm = Algorithm::Lbfgs { history: 50 };
+/// L-BFGS takes one step in each.
+const LBFGS_EPOCHS: usize = 600;
 const MAX_EPOCHS: usize = 10_000_000;
 
 /// How to train. What is left out is chosen to suit the data.
@@ -47,16 +50,8 @@ pub enum Method {
     Adam,
     /// Stochastic gradient descent with a momentum of 0.9.
     Sgd,
-}
-
-/// How the learning rate falls after its peak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decay {
-    /// To zero, along half a cosine.
-    Cosine,
-    /// Not at all.
-    None,
+    /// L-BFGS on the whole training set, with no dropout. It chooses its own step lengths.
+    Lbfgs,
 }
 
 /// [`Settings`] with nothing left out. With the data, it fixes every bit of a run on a device.
@@ -71,7 +66,7 @@ pub struct Recipe {
     /// The peak learning rate.
     pub learning_rate: f64,
     /// The update rule.
-    pub optimizer: Optimizer,
+    pub optimizer: Algorithm,
     /// The share of the steps over which the rate rises.
     pub warm_up: f64,
     /// How the rate falls.
@@ -99,15 +94,39 @@ impl Settings {
         let rate = within(self.learning_rate, f64::MAX) && self.learning_rate != Some(0.0);
         require(rate, Setting::LearningRate, "must be a positive number")?;
         require(within(self.warm_up, 1.0), Setting::WarmUp, "must be from 0 to 1")?;
-        require(within(self.weight_decay, f64::MAX), Setting::WeightDecay, "must be 0 or more")
+        require(within(self.weight_decay, f64::MAX), Setting::WeightDecay, "must be 0 or more")?;
+        let of_batches = [
+            (self.batch_size.is_some(), Setting::BatchSize),
+            (self.learning_rate.is_some(), Setting::LearningRate),
+            (self.warm_up.is_some(), Setting::WarmUp),
+            (self.decay.is_some(), Setting::Decay),
+        ];
+        of_batches.into_iter().try_for_each(|(is_given, setting)| {
+            let rule = "does not apply to L-BFGS, which takes all samples and finds its own step";
+            require(!is_given || self.optimizer != Some(Method::Lbfgs), setting, rule)
+        })
     }
 
     /// Takes what is left out from `usual`, whose model is already the one to train.
     pub(super) fn or(&self, usual: Recipe, training_samples: usize) -> Recipe {
-        let (optimizer, rate_factor) = match (self.optimizer, usual.optimizer) {
-            (Some(Method::Sgd), Optimizer::Adam { .. }) => (SGD, SGD_RATE_FACTOR),
-            (Some(Method::Adam), Optimizer::Sgd { .. }) => (Optimizer::ADAM, 1.0 / SGD_RATE_FACTOR),
-            (_, optimizer) => (optimizer, 1.0),
+        let (adam, sgd) = (Algorithm::FirstOrder(Optimizer::ADAM), Algorithm::FirstOrder(SGD));
+        let (optimizer, rate_factor) = match (self.optimizer, usual.method()) {
+            (Some(Method::Lbfgs), Method::Adam | Method::Sgd) => {
+                let (epochs, patience) = (LBFGS_EPOCHS, patience(LBFGS_EPOCHS));
+                let whole = Recipe {
+                    optimizer: LBFGS,
+                    batch_size: training_samples,
+                    epochs,
+                    patience,
+                    ..usual
+                };
+                let usual =
+                    Recipe { learning_rate: 1.0, warm_up: 0.0, decay: Decay::None, ..whole };
+                return self.or(usual, training_samples);
+            }
+            (Some(Method::Sgd), Method::Adam | Method::Lbfgs) => (sgd, SGD_RATE_FACTOR),
+            (Some(Method::Adam), Method::Sgd | Method::Lbfgs) => (adam, 1.0 / SGD_RATE_FACTOR),
+            _ => (usual.optimizer, 1.0),
         };
         let epochs = self.epochs.unwrap_or(usual.epochs);
         let patience = if epochs == usual.epochs { usual.patience } else { patience(epochs) };
@@ -139,19 +158,18 @@ impl Recipe {
             epochs,
             batch_size,
             learning_rate,
-            optimizer,
+            optimizer: _,
             warm_up,
             decay,
             weight_decay,
             patience,
             seed,
         } = *self;
-        let method = if optimizer == SGD { Method::Sgd } else { Method::Adam };
         [
             (Setting::Model, model.as_str().into()),
+            (Setting::Optimizer, Value::word(self.method())),
             (Setting::BatchSize, batch_size.into()),
             (Setting::Epochs, epochs.into()),
-            (Setting::Optimizer, Value::word(method)),
             (Setting::LearningRate, Value::Number(learning_rate)),
             (Setting::WarmUp, Value::Number(warm_up)),
             (Setting::Decay, Value::word(decay)),
@@ -161,42 +179,40 @@ impl Recipe {
         ]
     }
 
-    /// The learning rate after `taken` of `total` steps.
-    pub(super) fn rate(&self, taken: u64, total: u64) -> f64 {
-        let (taken, rising) = (taken as f64, (self.warm_up * total as f64).floor());
-        let share = match self.decay {
-            _ if taken < rising => (taken + 1.0) / rising,
-            Decay::Cosine => 0.5 + 0.5 * (PI * (taken - rising) / (total as f64 - rising)).cos(),
-            Decay::None => 1.0,
-        };
-        self.learning_rate * share
+    /// The kind of its optimizer.
+    pub fn method(&self) -> Method {
+        match self.optimizer {
+            Algorithm::FirstOrder(Optimizer::Adam { .. }) => Method::Adam,
+            Algorithm::FirstOrder(Optimizer::Sgd { .. }) => Method::Sgd,
+            Algorithm::Lbfgs { .. } => Method::Lbfgs,
+        }
     }
 
-    /// The step that follows `taken` of `total` others.
-    pub(super) fn step(&self, taken: u64, total: u64) -> Step {
-        let step = self.optimizer.step(taken, self.rate(taken, total));
-        let dropout_key = step.dropout_key.wrapping_add((spread(self.seed) >> 32) as u32);
-        Step { weight_decay: self.weight_decay as f32, dropout_key, ..step }
+    pub(super) fn schedule(&self, steps_per_epoch: u64) -> Schedule {
+        let Self { learning_rate: peak_rate, warm_up, decay, weight_decay, seed, .. } = *self;
+        Schedule {
+            steps: self.epochs as u64 * steps_per_epoch,
+            peak_rate,
+            warm_up,
+            decay,
+            weight_decay,
+            seed,
+        }
     }
-
-    /// The seed of an epoch's order of samples. So a run's whole random state is its seed and its
-    /// count of steps.
-    pub(super) fn shuffle_seed(&self, epoch: usize) -> u64 {
-        spread(self.seed).wrapping_add(epoch as u64)
-    }
-}
-
-/// Sends neighbouring seeds far apart, by multiplying with 2⁶⁴ over the golden ratio.
-fn spread(seed: u64) -> u64 {
-    seed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl std::fmt::Display for Recipe {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { batch_size, learning_rate, weight_decay, .. } = self;
         let epochs = crate::text::counted(self.epochs, "epoch");
-        let method = if self.optimizer == SGD { "SGD" } else { "Adam" };
-        write!(f, "{epochs}, batches of {batch_size}, {method} at a peak rate of {learning_rate}")?;
+        let batches =
+            |name| format!("batches of {batch_size}, {name} at a peak rate of {learning_rate}");
+        let steps = match self.method() {
+            Method::Adam => batches("Adam"),
+            Method::Sgd => batches("SGD"),
+            Method::Lbfgs => "each one step of L-BFGS on all samples, without dropout".to_owned(),
+        };
+        write!(f, "{epochs}, {steps}")?;
         if *weight_decay > 0.0 {
             write!(f, ", weight decay {weight_decay}")?;
         }

@@ -1,12 +1,12 @@
 //! A run's first weights.
 
-use crate::backend::Backend;
 use crate::backend::cpu::Cpu;
-use crate::data::Dataset;
+use crate::backend::{Backend, Batch};
+use crate::data::{Dataset, SampleGraphs};
 use crate::plan::model::Layer;
 use crate::plan::ops::Loss;
-use crate::trained::TrainedModel;
-use crate::{Plan, Result};
+use crate::trained::{TrainedModel, plans};
+use crate::{Graphs, Result};
 
 /// About so many nodes of the training set show where the first layer's sums lie.
 const PROBED_NODES: usize = 1 << 12;
@@ -16,25 +16,39 @@ const PROBED_NODES: usize = 1 << 12;
 /// Other inputs are centred, but a species' channel is 0 or 1. Summed over neighbours, that offset
 /// can leave every ReLU open or closed for all samples, and such a network learns nothing.
 pub(super) fn first_weights(model: &TrainedModel, data: &Dataset, seed: u64) -> Result<Vec<f32>> {
-    let (mut parameters, layers) = (model.plan.initial_parameters(seed), model.model.layers());
+    let (mut parameters, layers) = (model.plan().initial_parameters(seed), model.model.layers());
     let first = layers.iter().position(|layer| layer.width().is_some()).unwrap_or_default();
-    let bias = model.plan.tensors().iter().find(|it| it.name == format!("layers.{first}.bias"));
+    let bias = model.plan().tensors().iter().find(|it| it.name == format!("layers.{first}.bias"));
     let Some(bias) = bias.filter(|_| data.encoding.species().is_some()) else {
         return Ok(parameters);
     };
     // As a model's last layer, it has no ReLU.
     let start = layers[..=first].iter().map(Layer::to_string).collect::<Vec<_>>().join(",");
-    let graph = model.graph.in_units_of(model.weight_unit);
-    let plan = Plan::new(&start.parse()?, &graph, data.encoding.width(), Loss::SquaredError)?;
+    let (train, graphs) = (&data.split.train.samples, data.graphs());
+    let nodes: usize = train.iter().map(|&sample| graphs.nodes_of(sample as usize).len()).sum();
+    let probed = train.iter().step_by(nodes.div_ceil(PROBED_NODES));
+    let own = data
+        .own_graphs
+        .as_ref()
+        .map(|all| Graphs::new(probed.clone().map(|&it| all.get(it as usize).clone())));
+    let own = own.transpose()?;
+    let graphs = SampleGraphs::new(&data.graph, own.as_ref());
+    let plans = plans(
+        &start.parse()?,
+        graphs,
+        model.weight_unit,
+        data.encoding.width(),
+        Loss::SquaredError,
+    )?;
 
-    let train = &data.split.train.samples;
-    let probed = train.iter().step_by((train.len() * graph.nodes()).div_ceil(PROBED_NODES));
+    let mut sums = vec![0.0; plans.outputs_of(probed.len() - 1).end];
     let inputs: Vec<_> = probed.flat_map(|&sample| data.sample(sample)).copied().collect();
-    let mut sums = vec![0.0; inputs.len() / plan.input().elements() * plan.output().elements()];
-    let mut unbiased = parameters[..plan.parameters()].to_vec();
+    let mut unbiased = parameters[..plans.first().parameters()].to_vec();
     unbiased[bias.range.clone()].fill(0.0);
     // On the CPU, so that every device starts from the same weights.
-    Cpu::new(Some(1))?.predictor(&plan, &unbiased)?.predict(&inputs, &mut sums)?;
+    let cpu = Cpu::new(Some(1))?;
+    let unbiased = cpu.parameters(plans.first(), &unbiased)?;
+    cpu.compile(plans)?.forward(&*unbiased, Batch::new(&inputs), (&mut sums).into())?;
 
     let width = bias.range.len();
     for (channel, bias) in parameters[bias.range.clone()].iter_mut().enumerate() {

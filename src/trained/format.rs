@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Domain, MODEL_FILE, TrainedModel, Units, version_1};
-use crate::data::{Channel, Encoding, Targets};
+use super::units::Growth;
+use super::{Domain, MODEL_FILE, MadeFor, TrainedModel, Units, version_1};
+use crate::data::{Channel, Encoding, SampleGraphs, Targets};
 use crate::error::{Setting, Value};
 use crate::memory::ensure_available;
 use crate::plan::graph::{EdgeType, Entry, NodeNames};
@@ -33,7 +34,7 @@ struct Edges {
 pub(crate) fn ensure_room_to_save(model: &TrainedModel) -> Result<()> {
     let graph = &model.graph;
     let edges = if graph.lattice().is_some() { 0 } else { Edges::count(graph) };
-    let bytes = 2 * edges * 4 * size_of::<i64>() + model.plan.parameters() * size_of::<f32>();
+    let bytes = 2 * edges * 4 * size_of::<i64>() + model.plan().parameters() * size_of::<f32>();
     ensure_available("saving the model", bytes)
 }
 
@@ -63,12 +64,18 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
     file.json("graph", &summary);
     file.json("weight_unit", &model.weight_unit);
     file.json("domain", &model.domain);
+    if model.made_for != MadeFor::OneGraph {
+        file.json("made_for", &model.made_for);
+    }
 
-    file.parameters(&model.plan, parameters);
+    file.parameters(model.plan(), parameters);
     file.tensor("target.mean", &[width], &units.mean);
     file.tensor("target.scale", &[width], &units.scale);
     if !units.composition.is_empty() {
         file.tensor("target.composition", &[width, model.encoding.width()], &units.composition);
+    }
+    if let Some(growth) = &units.growth {
+        file.tensor("target.finite_size", &[width], &growth.finite_size);
     }
     if let Some(Edges { index, weight, kind }) = &edges {
         file.tensor("graph.edge_index", &[2, weight.len()], index);
@@ -97,7 +104,9 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         (layers, encoding) = (version_1::layers(layers, &graph), version_1::encoding(encoding));
     }
     let weight_unit: f64 = file.optional("weight_unit")?.unwrap_or(1.0);
-    let domain = file.optional("domain")?.unwrap_or_else(|| Domain::of_graph(&layers, &graph));
+    let domain = file
+        .optional("domain")?
+        .unwrap_or_else(|| Domain::of_graphs(&layers, SampleGraphs::Shared(&graph)));
     if weight_unit <= 0.0 || !domain.suits(&encoding) {
         return Err(
             file.refuse("`weight_unit` or `domain` in its metadata does not fit its inputs")
@@ -108,7 +117,11 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         .unwrap_or_else(|| Targets::quantities(!layers.has_readout(), layers.width()));
     let width = targets.width();
     ensure_available("the targets' units", width.saturating_mul(2 * size_of::<f64>()))?;
+    let made_for = file.optional("made_for")?.unwrap_or_default();
+    let grows = made_for == MadeFor::AnySize && targets.can_scale();
+    let finite_size = grows.then(|| file.tensor("target.finite_size", &[width])).transpose()?;
     let units = Units {
+        growth: finite_size.map(|terms| Growth::new(&layers, &targets, terms)),
         mean: file.numbers("target.mean", width)?,
         scale: file.numbers("target.scale", width)?,
         composition: match (encoding.species(), &targets.classes) {
@@ -127,12 +140,18 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         return Err(file.refuse("`target` in its metadata has names that do not fit its classes"));
     }
 
-    let model = TrainedModel::untrained(layers, graph, weight_unit, encoding, targets)
-        .map_err(|error| file.refuse(error))?;
-    let parameters = file.parameters(&model.plan)?;
+    let model = TrainedModel::untrained(
+        layers,
+        SampleGraphs::Shared(&graph),
+        weight_unit,
+        encoding,
+        targets,
+    )
+    .map_err(|error| file.refuse(error))?;
+    let parameters = file.parameters(model.plan())?;
     let column_names = file.optional("input_columns")?.unwrap_or_default();
     let target_names = file.optional("target_columns")?.unwrap_or_default();
-    Ok(TrainedModel { units, domain, parameters, column_names, target_names, ..model })
+    Ok(TrainedModel { made_for, units, domain, parameters, column_names, target_names, ..model })
 }
 
 /// Values as they are, in as many channels as the first weight takes.

@@ -23,11 +23,14 @@ use std::path::Path;
 pub(crate) use domain::Domain;
 pub use predictor::ModelPredictor;
 
+use serde::{Deserialize, Serialize};
+
 use self::units::Units;
-use crate::data::{Encoding, Scaling, Targets};
+use crate::data::{Encoding, SampleGraphs, Scaling, Targets};
+use crate::plan::ops::Loss;
 pub use crate::store::MODEL_FILE;
 use crate::text::counted;
-use crate::{Error, Graph, Model, Plan, Result};
+use crate::{Error, Graph, Graphs, Model, Plan, PlanSet, Result};
 
 /// A chunk of samples with this many values keeps a device busy, and takes little memory.
 const CHUNK_VALUES: usize = 1 << 21;
@@ -37,10 +40,14 @@ const CHUNK_VALUES: usize = 1 << 21;
 #[derive(Clone, Debug)]
 pub struct TrainedModel {
     pub(crate) model: Model,
+    /// The one that all samples share, or else the first of their own.
     pub(crate) graph: Graph,
+    /// The graphs of the samples that it is for, if they have their own. A file does not keep them.
+    pub(crate) own_graphs: Option<Graphs>,
+    pub(crate) made_for: MadeFor,
     /// The weight of an edge that the network sees as 1.
     pub(crate) weight_unit: f64,
-    pub(crate) plan: Plan,
+    pub(crate) plans: PlanSet,
     pub(crate) encoding: Encoding,
     pub(crate) targets: Targets,
     pub(crate) units: Units,
@@ -52,23 +59,41 @@ pub struct TrainedModel {
     pub(crate) target_names: Vec<String>,
 }
 
+/// The graphs that a model's weights and units are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum MadeFor {
+    #[default]
+    OneGraph,
+    /// A graph for each sample, all with as many nodes.
+    OneSize,
+    AnySize,
+}
+
 impl TrainedModel {
     /// A model with no parameters yet.
     pub(crate) fn untrained(
         model: Model,
-        graph: Graph,
+        graphs: SampleGraphs<'_>,
         weight_unit: f64,
         encoding: Encoding,
         targets: Targets,
     ) -> Result<Self> {
-        let plan = lowered(&model, &graph, weight_unit, &encoding, &targets)?;
+        let plans = lowered(&model, graphs, weight_unit, &encoding, &targets)?;
+        let (own_graphs, made_for) = match graphs {
+            SampleGraphs::Shared(_) => (None, MadeFor::OneGraph),
+            SampleGraphs::Own(own) if graphs.sizes_vary() => (Some(own.clone()), MadeFor::AnySize),
+            SampleGraphs::Own(own) => (Some(own.clone()), MadeFor::OneSize),
+        };
         let (units, parameters) = (Units::identity(targets.width()), Vec::new());
         Ok(Self {
             model,
-            graph,
+            graph: graphs.get(0).clone(),
+            own_graphs,
+            made_for,
             weight_unit,
             domain: Domain::default(),
-            plan,
+            plans,
             encoding,
             targets,
             units,
@@ -88,6 +113,15 @@ impl TrainedModel {
         format::load(path.as_ref(), Some(&graph))?.on_graph(graph, scaling)
     }
 
+    /// [`TrainedModel::load`], then [`TrainedModel::on_graphs`]. The file need not hold a graph.
+    pub fn load_on_graphs(
+        path: impl AsRef<Path>,
+        graphs: &Graphs,
+        scaling: Option<Scaling>,
+    ) -> Result<Self> {
+        format::load(path.as_ref(), Some(graphs.get(0)))?.on_graphs(graphs, scaling)
+    }
+
     /// Writes a model file, atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         format::save(self, &self.parameters, path.as_ref())
@@ -104,7 +138,7 @@ impl TrainedModel {
         &self.model
     }
 
-    /// The graph that it predicts on.
+    /// The graph that it predicts on, or the first if samples have their own.
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
@@ -124,12 +158,23 @@ impl TrainedModel {
         &self.parameters
     }
 
-    /// How many samples to hand to a device at once.
-    pub(crate) fn chunk_samples(&self) -> usize {
-        (CHUNK_VALUES / self.plan.input().elements().max(self.plan.output().elements())).max(1)
+    pub(crate) fn graphs(&self) -> SampleGraphs<'_> {
+        SampleGraphs::new(&self.graph, self.own_graphs.as_ref())
     }
 
-    /// Turns the network's outputs for some samples into predictions: quantities or labels.
+    /// The first graph's plan, whose parameters are those of all.
+    pub(crate) fn plan(&self) -> &Plan {
+        self.plans.first()
+    }
+
+    /// How many samples to hand to a device at once.
+    pub(crate) fn chunk_samples(&self) -> usize {
+        let values = |plan: &Plan| plan.input().elements().max(plan.output().elements());
+        (CHUNK_VALUES / self.plans.shapes().iter().map(values).fold(1, usize::max)).max(1)
+    }
+
+    /// Turns the network's outputs into predictions: quantities or labels. They are those of one
+    /// sample, or of several that share a graph.
     pub(crate) fn decode(&self, inputs: &[f32], outputs: &[f32], predictions: &mut [f64]) {
         let width = self.targets.width();
         if let Some(classes) = &self.targets.classes {
@@ -138,26 +183,50 @@ impl TrainedModel {
             }
             return;
         }
-        self.units.offsets(inputs, predictions);
-        let terms = outputs.iter().zip(self.units.scale.iter().cycle());
+        let units = self.units.at(inputs.len() / self.encoding.width());
+        units.offsets(inputs, predictions);
+        let terms = outputs.iter().zip(units.scale.iter().cycle());
         for (value, (&output, scale)) in predictions.iter_mut().zip(terms) {
             *value += f64::from(output) * scale;
         }
     }
 }
 
-/// The plan, if the layers give what the targets need.
+/// A model's plans on graphs whose weights it sees in a unit.
+pub(crate) fn plans(
+    model: &Model,
+    graphs: SampleGraphs<'_>,
+    weight_unit: f64,
+    channels: usize,
+    loss: Loss,
+) -> Result<PlanSet> {
+    crate::memory::ensure_room_to_lower(model, graphs.distinct())?;
+    Ok(match graphs {
+        SampleGraphs::Shared(graph) => {
+            Plan::new(model, &graph.in_units_of(weight_unit), channels, loss)?.into()
+        }
+        SampleGraphs::Own(graphs) => {
+            let graphs = graphs.try_map(|graph| Ok::<_, Error>(graph.in_units_of(weight_unit)))?;
+            PlanSet::new(model, &graphs, channels, loss)?
+        }
+    })
+}
+
+/// The plans, if the layers give what the targets need.
 fn lowered(
     model: &Model,
-    graph: &Graph,
+    graphs: SampleGraphs<'_>,
     weight_unit: f64,
     encoding: &Encoding,
     targets: &Targets,
-) -> Result<Plan> {
-    crate::memory::ensure_room_to_lower(model, graph)?;
-    let plan = Plan::new(model, &graph.in_units_of(weight_unit), encoding.width(), targets.loss())?;
-    let (output, width) = (plan.output(), targets.width());
-    if (output.rows, output.columns) != (targets.rows(graph), width) {
+) -> Result<PlanSet> {
+    let (plans, width) =
+        (plans(model, graphs, weight_unit, encoding.width(), targets.loss())?, targets.width());
+    let is_wrong = |plan: &&Plan| {
+        let rows = if targets.per_node { plan.input().rows } else { 1 };
+        (plan.output().rows, plan.output().columns) != (rows, width)
+    };
+    if let Some(output) = plans.shapes().iter().find(is_wrong).map(Plan::output) {
         let gives = counted(output.columns, "value");
         let item = if model.has_readout() { "sample" } else { "node" };
         let ending = match targets.per_node {
@@ -173,7 +242,7 @@ fn lowered(
                  it must {ending}"
         )));
     }
-    Ok(plan)
+    Ok(plans)
 }
 
 /// The label of the class with the highest score.

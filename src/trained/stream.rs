@@ -10,7 +10,7 @@ use crate::data::shapes::{self, Reading};
 use crate::data::{Channel, Encoding};
 use crate::error::{Setting, Value};
 use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Headings, Real, WordWriter};
-use crate::{Error, Result};
+use crate::{Error, Graphs, Result};
 
 impl TrainedModel {
     /// Predicts for the samples in a `.npy`, `.npz` or CSV file, and gives the shape of what it
@@ -63,6 +63,7 @@ impl TrainedModel {
         let columns = self.columns(answer)?;
         let refuse = |cause| Error::Content { path: samples.to_owned(), cause };
         io::ensure_distinct(out, &[samples])?;
+        self.ensure_graph()?;
         let source = match self.encoding.species() {
             Some(names) if self.encoding.species_numbers().is_none() => {
                 let mut array =
@@ -77,7 +78,7 @@ impl TrainedModel {
         let reading = self.reading(source.shape()).map_err(|error| error.in_file(samples))?;
         self.check_columns(source.columns()).map_err(refuse)?;
         let shape = self.prediction_shape(reading, columns);
-        let length = self.graph.nodes() * reading.channels;
+        let length = self.nodes() * reading.channels;
 
         let mut predictor = self.predictor(backend)?;
         let names = if answer == Answer::Targets { &self.target_names[..] } else { &[] };
@@ -96,7 +97,7 @@ impl TrainedModel {
         let mut predict = |values: &[T]| {
             let predictions =
                 predictor.answer(answer, done, values).map_err(|error| error.in_file(samples))?;
-            done += values.len() / length;
+            done += self.graphs().samples(values.len() / reading.channels);
             observe(done, reading.samples);
             match &mut writer {
                 Sink::Names(writer) => writer.write(predictions),
@@ -116,7 +117,24 @@ impl TrainedModel {
         Ok(shape)
     }
 
+    /// Those of a sample or, with graphs of their own, of all samples, which are read at once.
+    fn nodes(&self) -> usize {
+        self.own_graphs.as_ref().map_or(self.graph.nodes(), Graphs::nodes)
+    }
+
     fn reading(&self, shape: &[usize]) -> Result<Reading> {
+        if let Some(graphs) = &self.own_graphs {
+            let (channels, trained) = (
+                shapes::channels_on_graphs(shape, graphs).map_err(Error::Invalid)?,
+                self.encoding.channels(),
+            );
+            if channels != trained {
+                return Err(Error::Invalid(format!(
+                    "it has {channels} channels, but the model takes {trained}"
+                )));
+            }
+            return Ok(Reading { samples: graphs.samples(), channels, is_batch: false });
+        }
         let readings =
             shapes::readings(shape, &self.graph).map_err(|cause| match shape.contains(&0) {
                 true => Error::Invalid(cause),
@@ -163,7 +181,7 @@ impl TrainedModel {
         let per_node = self.targets.per_node;
         let axes = [
             (is_batch || !per_node).then_some(samples),
-            per_node.then(|| self.graph.nodes()),
+            per_node.then(|| self.nodes()),
             (columns > 1).then_some(columns),
         ];
         axes.into_iter().flatten().collect()

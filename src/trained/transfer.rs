@@ -1,11 +1,13 @@
-//! Moves a trained model to another graph.
+//! Moves a trained model to other graphs.
 
-use super::{TrainedModel, lowered};
-use crate::data::{Scaling, Targets};
+use super::units::Growth;
+use super::{MadeFor, TrainedModel, lowered};
+use crate::data::{SampleGraphs, Scaling};
 use crate::error::Setting;
 use crate::plan::graph::EdgeType;
-use crate::plan::model::Layer;
-use crate::{Csr, Error, Graph, Result};
+use crate::plan::model::Trait;
+use crate::plan::ops::{Op, Source};
+use crate::{Csr, Error, Graph, Graphs, Result};
 
 impl TrainedModel {
     /// The same model on another graph, of any size. An extensive prediction grows with the number
@@ -13,80 +15,138 @@ impl TrainedModel {
     ///
     /// Samples of one size cannot show how their targets scale. So where the size changes and
     /// training did not record the scaling, `scaling` must give it.
-    pub fn on_graph(self, graph: Graph, scaling: Option<Scaling>) -> Result<Self> {
-        if self.model.has("flatten") && graph.adjacency() != self.graph.adjacency() {
+    pub fn on_graph(mut self, graph: Graph, scaling: Option<Scaling>) -> Result<Self> {
+        self.check_tie(SampleGraphs::Shared(&graph))?;
+        let graph = self.with_trained_edge_types(&graph, false)?;
+        self.targets.scaling = self.scaling_to(SampleGraphs::Shared(&graph), scaling)?;
+        if self.made_for == MadeFor::AnySize {
+            self.units = self.units.at(graph.nodes()).into_owned();
+        } else {
+            self.resize(graph.nodes() as f64 / self.graph.nodes() as f64);
+        }
+        Self { graph, own_graphs: None, made_for: MadeFor::OneGraph, ..self }.lowered_again()
+    }
+
+    /// As [`TrainedModel::on_graph`], for samples that each have their own. It then predicts for
+    /// exactly those, given the values on all their nodes.
+    pub fn on_graphs(mut self, graphs: &Graphs, scaling: Option<Scaling>) -> Result<Self> {
+        self.check_tie(SampleGraphs::Own(graphs))?;
+        let graphs = graphs.try_map(|graph| self.with_trained_edge_types(graph, true))?;
+        self.targets.scaling = self.scaling_to(SampleGraphs::Own(&graphs), scaling)?;
+        let keeps_size = SampleGraphs::Own(&graphs).sizes() == [self.graph.nodes(); 2];
+        match self.made_for {
+            MadeFor::AnySize => {}
+            _ if keeps_size => self.made_for = MadeFor::OneSize,
+            _ => self.free_of_size(),
+        }
+        Self { graph: graphs.get(0).clone(), own_graphs: Some(graphs), ..self }.lowered_again()
+    }
+
+    fn lowered_again(self) -> Result<Self> {
+        let plans =
+            lowered(&self.model, self.graphs(), self.weight_unit, &self.encoding, &self.targets)?;
+        if plans.first().parameters() != self.parameters.len() {
             return Err(Error::Invalid(format!(
-                "model `{}` has a weight for each node after `flatten`, so it runs only on the \
-                 graph that it was trained on",
+                "model `{}` has other weights on this graph",
                 self.model
             )));
         }
-        let graph = self.with_trained_edge_types(graph)?;
-        let growth = graph.nodes() as f64 / self.graph.nodes() as f64;
-        let scaling = self.scaling_to(&graph, scaling)?;
-
-        let plan = lowered(&self.model, &graph, self.weight_unit, &self.encoding, &self.targets)?;
-        let mut moved = Self { graph, plan, targets: Targets { scaling, ..self.targets }, ..self };
-        if moved.plan.parameters() != moved.parameters.len() {
-            return Err(Error::Invalid(format!(
-                "model `{}` has other weights on this graph",
-                moved.model
-            )));
-        }
-        moved.shrink_sum(growth);
-        if scaling == Some(Scaling::Extensive) {
-            moved.units.multiply(growth);
-        }
-        Ok(moved)
+        Ok(Self { plans, ..self })
     }
 
-    fn scaling_to(&self, graph: &Graph, given: Option<Scaling>) -> Result<Option<Scaling>> {
-        let (targets, from, to) = (&self.targets, self.graph.nodes(), graph.nodes());
-        let can_scale = targets.can_scale();
-        match given.or(targets.scaling) {
-            Some(_) if !can_scale => {
-                Err(Error::setting(Setting::Scaling, format!("does not apply to {targets}")))
+    fn check_tie(&self, graphs: SampleGraphs<'_>) -> Result<()> {
+        let differs = |graph: &Graph| graph.adjacency() != self.graph.adjacency();
+        match self.model.layer_with(Trait::TiedToGraph) {
+            Some(layer) if graphs.distinct().iter().any(differs) => Err(Error::Invalid(format!(
+                "model `{}` has a weight for each node after `{layer}`, so it runs only on the \
+                 graph that it was trained on",
+                self.model
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn scaling_to(
+        &self,
+        graphs: SampleGraphs<'_>,
+        given: Option<Scaling>,
+    ) -> Result<Option<Scaling>> {
+        let (targets, from) = (&self.targets, self.graph.nodes());
+        let other_size = graphs.sizes().into_iter().find(|&nodes| nodes != from);
+        let refuse = |rule| Err(Error::setting(Setting::Scaling, rule));
+        match (given.or(targets.scaling), other_size) {
+            (Some(_), _) if !targets.can_scale() => refuse(format!("does not apply to {targets}")),
+            (scaling, _) if self.made_for == MadeFor::AnySize && scaling != targets.scaling => {
+                refuse(format!(
+                    "cannot change, since graphs of several sizes gave the model {targets}"
+                ))
             }
-            None if can_scale && from != to => Err(Error::UnknownScaling(format!(
+            (None, Some(to)) if targets.can_scale() => Err(Error::UnknownScaling(format!(
                 "the model was trained on {from} nodes and this graph has {to}, but the target's \
                  scaling is unknown"
             ))),
-            scaling => Ok(scaling),
+            (scaling, _) => Ok(scaling),
         }
     }
 
-    /// The graph with its types of edges in the order that `shells` layers have weights for.
-    fn with_trained_edge_types(&self, graph: Graph) -> Result<Graph> {
+    /// The graph with its types of edges in the order that the model has weights for. One that
+    /// `may_lack` a type then has no such edges.
+    fn with_trained_edge_types(&self, graph: &Graph, may_lack: bool) -> Result<Graph> {
         let labels = |graph: &Graph| -> Vec<String> {
             graph.edge_types().iter().map(|edges| edges.label.clone()).collect()
         };
-        let (trained, found) = (labels(&self.graph), labels(&graph));
-        if trained == found || !self.model.has("shells") {
-            return Ok(graph);
+        let (trained, found) = (labels(&self.graph), labels(graph));
+        if trained == found || self.model.layer_with(Trait::EdgeTypes).is_none() {
+            return Ok(graph.clone());
         }
-        let matrix = |label: &String| -> Option<Csr> {
-            Some(graph.edge_types().iter().find(|edges| edges.label == *label)?.adjacency.clone())
-        };
-        let types = trained.iter().map(|label| {
-            matrix(label).map(|adjacency| EdgeType { label: label.clone(), adjacency })
-        });
-        match types.collect::<Option<Vec<_>>>() {
-            Some(types) if types.len() == found.len() => Ok(Graph::with_edge_types(types)?),
-            _ => Err(Error::Invalid(format!(
+        let has_enough = if may_lack { !found.is_empty() } else { found.len() == trained.len() };
+        if !has_enough || !found.iter().all(|label| trained.contains(label)) {
+            return Err(Error::Invalid(format!(
                 "the model was trained on the edge types {trained:?}, but this graph has {found:?}"
-            ))),
+            )));
+        }
+        let adjacency = Csr::new(graph.nodes(), graph.nodes(), &[])?;
+        let of_label = |label: String| {
+            let own = graph.edge_types().iter().find(|edges| edges.label == label);
+            own.cloned().unwrap_or(EdgeType { label, adjacency: adjacency.clone() })
+        };
+        Ok(Graph::with_edge_types(trained.into_iter().map(of_label).collect())?)
+    }
+
+    /// Suits a model of one size to graphs with `growth` times the nodes.
+    fn resize(&mut self, growth: f64) {
+        self.shrink_sum(growth);
+        if self.targets.scaling == Some(Scaling::Extensive) {
+            self.units.multiply(growth);
         }
     }
 
-    /// Divides a `sum` readout by `growth`, so that the layers after it see values of the size that
-    /// they were trained on.
+    /// Suits a model of one size to every size at once: a sum becomes a mean times the rows that it
+    /// had, and an extensive prediction one for each node.
+    fn free_of_size(&mut self) {
+        let summed = self.plan().inference().iter().find_map(|op| match op {
+            Op::Map { source: Source::SumRows { input, .. }, .. } => Some(input.rows),
+            _ => None,
+        });
+        self.shrink_sum(1.0 / summed.unwrap_or(1) as f64);
+        (self.model, self.made_for) = (self.model.averaging(), MadeFor::AnySize);
+        if self.targets.scaling == Some(Scaling::Extensive) {
+            self.units.multiply(1.0 / self.graph.nodes() as f64);
+        }
+        let growth = || Growth::new(&self.model, &self.targets, vec![0.0; self.targets.width()]);
+        self.units.growth = self.targets.can_scale().then(growth);
+    }
+
+    /// Divides a readout that sums by `growth`, so that the layers after it see values of the size
+    /// that they were trained on.
     fn shrink_sum(&mut self, growth: f64) {
         let layers = self.model.layers();
-        let readout = layers.iter().position(Layer::is_readout);
-        let Some(sum) = readout.filter(|&index| layers[index].name() == "sum") else { return };
+        let readout = layers.iter().position(|layer| layer.is_readout());
+        let Some(sum) = readout.filter(|&index| layers[index].is(Trait::Extensive)) else { return };
         let next = (sum..layers.len()).find(|&index| layers[index].width().is_some());
         let name = next.map(|index| format!("layers.{index}.weight"));
-        match self.plan.tensors().iter().find(|tensor| Some(&tensor.name) == name.as_ref()) {
+        match self.plans.first().tensors().iter().find(|tensor| Some(&tensor.name) == name.as_ref())
+        {
             Some(weight) => {
                 let weights = self.parameters[weight.range.clone()].iter_mut();
                 weights.for_each(|weight| *weight = (f64::from(*weight) / growth) as f32);

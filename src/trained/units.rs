@@ -1,5 +1,11 @@
 //! The map from a network's outputs to the targets' units.
 
+use std::borrow::Cow;
+
+use crate::Model;
+use crate::data::{Scaling, Targets};
+use crate::plan::model::Trait;
+
 /// prediction = output × scale + mean + composition · shares, in float64. Each vector has an item
 /// or a row for each output.
 #[derive(Clone, Debug, PartialEq)]
@@ -9,11 +15,53 @@ pub(crate) struct Units {
     /// `[output, species]`, or empty. A share is the mean of a species' channel over the nodes
     /// that the prediction is for.
     pub composition: Vec<f64>,
+    /// For a target of whole samples that came in several sizes.
+    pub growth: Option<Growth>,
+}
+
+/// How the [`Units`] depend on a sample's number of nodes, n.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Growth {
+    /// Over n, this is added to the mean.
+    pub finite_size: Vec<f64>,
+    /// Whether the prediction is then multiplied by n.
+    pub is_extensive: bool,
+    /// Whether the network's output is exempt from that, as it sums over the nodes by itself.
+    pub is_summed: bool,
+}
+
+impl Growth {
+    pub fn new(model: &Model, targets: &Targets, finite_size: Vec<f64>) -> Self {
+        let is_summed = model.layer_with(Trait::Extensive).is_some();
+        Self { finite_size, is_extensive: targets.scaling == Some(Scaling::Extensive), is_summed }
+    }
 }
 
 impl Units {
     pub fn identity(width: usize) -> Self {
-        Self { mean: vec![0.0; width], scale: vec![1.0; width], composition: Vec::new() }
+        Self {
+            mean: vec![0.0; width],
+            scale: vec![1.0; width],
+            composition: Vec::new(),
+            growth: None,
+        }
+    }
+
+    /// Those for samples of one size, which the other methods need.
+    pub fn at(&self, nodes: usize) -> Cow<'_, Self> {
+        let Some(Growth { finite_size, is_extensive, is_summed }) = &self.growth else {
+            return Cow::Borrowed(self);
+        };
+        let mean = self.mean.iter().zip(finite_size).map(|(mean, term)| mean + term / nodes as f64);
+        let (scale, composition) = (self.scale.clone(), self.composition.clone());
+        let mut units = Self { mean: mean.collect(), scale, composition, growth: None };
+        if *is_extensive {
+            units.multiply(nodes as f64);
+        }
+        if *is_summed {
+            units.scale.clone_from(&self.scale);
+        }
+        Cow::Owned(units)
     }
 
     /// Sets some rows of `offsets` to the predictions for an output of zero, from the `inputs` of

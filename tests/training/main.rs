@@ -6,6 +6,8 @@ mod crashes;
 mod data;
 mod domain;
 mod fitting;
+mod lbfgs;
+mod own_graphs;
 mod resuming;
 mod saved;
 mod support;

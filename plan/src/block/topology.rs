@@ -1,6 +1,7 @@
 //! The vertices and edges that a block runs on.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Domain;
 use crate::Result;
@@ -9,12 +10,12 @@ use crate::graph::Csr;
 /// One graph, or several of any sizes side by side, each with globals of its own.
 ///
 /// A matrix's entry (i, j) is an edge that vertex j sends and vertex i receives. Edges are in the
-/// order of [`Csr::values`], so those values serve as an edge attribute.
+/// order of [`Csr::values`], so those values serve as an edge attribute. Clones share their arrays.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
-    offsets: Vec<u32>,
-    senders: Vec<u32>,
-    starts: Vec<u32>,
+    offsets: Arc<Vec<u32>>,
+    senders: Arc<Vec<u32>>,
+    starts: Arc<Vec<u32>>,
 }
 
 impl Topology {
@@ -25,19 +26,17 @@ impl Topology {
 
     /// The patterns of several matrices, one after another.
     pub fn union<'a>(matrices: impl IntoIterator<Item = &'a Csr>) -> Result<Self> {
-        let mut union = Self { offsets: vec![0], senders: Vec::new(), starts: vec![0] };
+        let (mut offsets, mut senders, mut starts) = (vec![0], Vec::new(), vec![0]);
         for matrix in matrices {
-            let (first_vertex, first_edge) = (union.offsets.len() - 1, union.senders.len());
+            let (first_vertex, first_edge) = (offsets.len() - 1, senders.len());
             let vertices = first_vertex + matrix.rows().max(matrix.columns());
             Csr::check_size(vertices, vertices, first_edge + matrix.nonzeros())?;
-            union
-                .senders
-                .extend(matrix.indices().iter().map(|column| column + first_vertex as u32));
-            union.offsets.extend(matrix.offsets()[1..].iter().map(|end| end + first_edge as u32));
-            union.offsets.resize(vertices + 1, union.senders.len() as u32);
-            union.starts.push(vertices as u32);
+            senders.extend(matrix.indices().iter().map(|column| column + first_vertex as u32));
+            offsets.extend(matrix.offsets()[1..].iter().map(|end| end + first_edge as u32));
+            offsets.resize(vertices + 1, senders.len() as u32);
+            starts.push(vertices as u32);
         }
-        Ok(union)
+        Ok(Self { offsets: offsets.into(), senders: senders.into(), starts: starts.into() })
     }
 
     /// The number of vertices, edges or graphs.

@@ -94,7 +94,7 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>> {
+    fn runner(&self, job: BlockJob<'_>) -> Result<Box<dyn Runner>> {
         Ok(match job.scalar {
             Scalar::F32 => Box::new(CpuRunner::<f32>::new(self, job)?),
             Scalar::F64 => Box::new(CpuRunner::<f64>::new(self, job)?),

@@ -47,7 +47,7 @@ impl<D: Driver> Backend for Cuda<D> {
         self.matrix(matrix)?.multiply_on_host(samples, channels, input, output)
     }
 
-    fn runner<'a>(&'a self, job: BlockJob<'a>) -> Result<Box<dyn Runner + 'a>> {
+    fn runner(&self, job: BlockJob<'_>) -> Result<Box<dyn Runner>> {
         Ok(match job.scalar {
             Scalar::F32 => Box::new(CudaRunner::<D, f32>::new(&self.driver, job, "float")?),
             Scalar::F64 => Box::new(CudaRunner::<D, f64>::new(&self.driver, job, "double")?),

@@ -12,7 +12,7 @@ use crate::{Error, Graph};
 const WEIGHTS: [&str; 5] = ["edge_weight", "edge_weights", "weight", "weights", "edge_attr"];
 const TYPES: [&str; 3] = ["edge_type", "edge_types", "shell"];
 /// These belong to nodes or samples, even where there happen to be as many of those as edges.
-const DATA: [&str; 7] = ["x", "y", "pos", "train", "val", "valid", "test"];
+const DATA: [&str; 9] = ["x", "y", "pos", "ptr", "batch", "train", "val", "valid", "test"];
 
 /// The ends of each edge.
 pub(super) struct Ends {
@@ -81,11 +81,13 @@ impl Ends {
     }
 }
 
-/// Reads the edges in the array `name`, and accounts for every other array.
+/// Reads the edges in the array `name`, and accounts for every other array. Those that are left are
+/// named in the description if the file `is_only_graph`, and otherwise by the reader of its samples.
 pub(super) fn read_archive(
     npz: &mut Npz,
     name: &str,
     options: &GraphOptions,
+    is_only_graph: bool,
 ) -> Parsed<(Graph, String)> {
     let ends =
         npz.with_member(name, |header, data| Ends::read(header, data, name == "edge_index"))?;
@@ -118,7 +120,9 @@ pub(super) fn read_archive(
             _ => refuse!("array `{stated}` must be one whole number"),
         };
     }
-    attributes.description.extend(npz.unused(&used).into_iter().map(|array| array + " unused"));
+    let unused =
+        npz.unused(&used).into_iter().filter(|it| is_only_graph || it.starts_with("array `edge"));
+    attributes.description.extend(unused.map(|array| array + " unused"));
     ends.with(attributes, options)
 }
 

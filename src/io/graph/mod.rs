@@ -2,6 +2,7 @@
 
 mod arrays;
 mod assembly;
+pub(super) mod batch;
 mod count_line;
 mod dense;
 mod edge_columns;
@@ -197,7 +198,7 @@ fn read_file(path: &Path, options: &GraphOptions, is_matrix: bool) -> Parsed<(Sp
         return of_matrix(scipy::read(&mut npz)?);
     }
     match ["edge_index", "edges"].into_iter().find(|name| npz.contains(name)) {
-        Some(name) => arrays::read_archive(&mut npz, name, options).map(of_edges),
+        Some(name) => arrays::read_archive(&mut npz, name, options, true).map(of_edges),
         None => Ok(npz.with_member(&npz.name_or_only("edge_index"), of_array)?),
     }
 }

@@ -90,7 +90,7 @@ impl Smoother {
 }
 
 fn plan_of(model: &Model) -> Result<Plan> {
-    Ok(Plan::new(model, &"grid:1".parse()?, FEATURES, Loss::SquaredError)?)
+    Ok(Plan::new(model, &"grid:1".parse()?, FEATURES, Loss::Upstream)?)
 }
 
 fn damping_of(output: f32) -> f64 {

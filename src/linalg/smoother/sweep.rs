@@ -66,11 +66,7 @@ impl Batch {
     }
 
     /// Prepares a block that has a [`Sweep`], all but its `omega`.
-    pub fn runner<'a>(
-        &self,
-        backend: &'a dyn Backend,
-        job: BlockJob<'a>,
-    ) -> Result<Box<dyn Runner + 'a>> {
+    pub fn runner(&self, backend: &dyn Backend, job: BlockJob<'_>) -> Result<Box<dyn Runner>> {
         let mut runner = backend.runner(job)?;
         self.load(&mut *runner).map(|()| runner)
     }
@@ -120,7 +116,7 @@ impl<'a> Sweep<'a> {
 }
 
 /// The power iterations, and their adjoint.
-pub(super) fn gradient_block(modes: Modes, iterations: usize) -> Block {
+fn gradient_block(modes: Modes, iterations: usize) -> Block {
     Block::new(|block| {
         let sweep = Sweep::new(block, modes, Shared);
         let start = block.fixed("start", Vertices, PerSample);
@@ -157,31 +153,38 @@ pub fn damping_gradient(
     iterations: std::num::NonZeroUsize,
     seed: u64,
 ) -> Result<(f64, Vec<f64>)> {
-    let (batch, block) = (Batch::new(matrices)?, &gradient_block(modes, iterations.get()));
-    Gradient::new(backend, block, &batch.topology)?.at(&batch, omega, seed)
+    Gradient::new(backend, modes, iterations.get()).at(&Batch::new(matrices)?, omega, seed)
 }
 
-/// A [`gradient_block`] on a device, for any batches with one topology.
+/// The damping factor and its gradient, for one batch after another.
 pub(super) struct Gradient<'a> {
-    job: BlockJob<'a>,
-    runner: Box<dyn Runner + 'a>,
+    backend: &'a dyn Backend,
+    block: Block,
+    /// A runner is costly to make, and serves for as long as the topology stays the same.
+    last: Option<(Topology, Box<dyn Runner>)>,
 }
 
 impl<'a> Gradient<'a> {
-    pub fn new(backend: &'a dyn Backend, block: &'a Block, topology: &'a Topology) -> Result<Self> {
-        let job = BlockJob { block, topology, samples: VECTORS, scalar: Scalar::F32 };
-        Ok(Self { job, runner: backend.runner(job)? })
+    pub fn new(backend: &'a dyn Backend, modes: Modes, iterations: usize) -> Self {
+        Self { backend, block: gradient_block(modes, iterations), last: None }
     }
 
     /// As [`damping_gradient`].
     pub fn at(&mut self, batch: &Batch, omega: &[f64], seed: u64) -> Result<(f64, Vec<f64>)> {
-        batch.load(&mut *self.runner)?;
-        self.runner.write("omega", omega)?;
-        self.runner.write("start", &random_start(&self.job, seed))?;
-        self.runner.run()?;
-        let factors = self.runner.read("factor")?;
+        let (block, topology) = (&self.block, &batch.topology);
+        let job = BlockJob { block, topology, samples: VECTORS, scalar: Scalar::F32 };
+        self.last.take_if(|(known, _)| known != topology);
+        let (_, runner) = match &mut self.last {
+            Some(last) => last,
+            none => none.insert((topology.clone(), self.backend.runner(job)?)),
+        };
+        batch.load(&mut **runner)?;
+        runner.write("omega", omega)?;
+        runner.write("start", &random_start(&job, seed))?;
+        runner.run()?;
+        let factors = runner.read("factor")?;
         let (count, mut gradient) = (factors.len() as f64, vec![0.0; omega.len()]);
-        for (row, term) in (0..omega.len()).cycle().zip(self.runner.read("gradient")?) {
+        for (row, term) in (0..omega.len()).cycle().zip(runner.read("gradient")?) {
             gradient[row] += term / count;
         }
         Ok((factors.iter().sum::<f64>() / count, gradient))

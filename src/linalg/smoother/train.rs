@@ -1,16 +1,16 @@
 //! Trains a smoother: the perceptron forward, power iterations for the loss, and both backward.
 
-use std::f64::consts::PI;
-use std::iter;
-
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::features::{self, Ranges};
-use super::sweep::{Batch, Gradient, gradient_block};
+use super::sweep::{self, Gradient};
 use super::{Modes, Smoother, damping_of, plan_of};
-use crate::backend::{Backend, Optimizer, State, TrainingSet};
+use crate::backend::{Backend, Batch, Executable, Optimizer, Parameters, Vector};
+use crate::train::descent::{Descent, Problem};
+use crate::train::schedule::Schedule;
+use crate::train::{Algorithm, Decay};
 use crate::{Csr, Error, Model, Result};
 
 const PERCEPTRON: &str = "dense:32,dense:32,dense:1";
@@ -31,15 +31,17 @@ pub struct Training {
     pub seed: u64,
 }
 
-/// What one step learns from.
-struct Minibatch {
-    /// The steps before it.
-    taken: usize,
-    batch: Batch,
-    /// The features of the batch's rows.
-    inputs: Vec<f32>,
-    /// Chooses the vectors of the power iterations.
-    seed: u64,
+/// The mean damping factor of some matrices, as a function of the perceptron's parameters.
+struct Damping<'a> {
+    matrices: &'a [Csr],
+    /// For each matrix, those of its rows.
+    features: Vec<Vec<f32>>,
+    perceptron: Box<dyn Executable>,
+    gradient: Gradient<'a>,
+    /// The matrices that this pass over them has yet to take.
+    waiting: Vec<usize>,
+    rng: Xoshiro256PlusPlus,
+    observe: &'a mut dyn FnMut(usize, usize),
 }
 
 impl Training {
@@ -63,46 +65,28 @@ impl Training {
 
         let model: Model = PERCEPTRON.parse()?;
         let plan = plan_of(&model)?;
-        let mut state = State::new(plan.initial_parameters(self.seed));
-        let mut predictor = backend.predictor(&plan, &state.parameters)?;
-        let (mut rng, mut waiting) = (Xoshiro256PlusPlus::seed_from_u64(self.seed), Vec::new());
-        let draw = |taken| {
-            let chosen = next_batch(matrices, &mut waiting, &mut rng);
-            let batch = Batch::new(&Vec::from_iter(chosen.iter().map(|&index| &matrices[index])))?;
-            let inputs = chosen.iter().flat_map(|&index| &features[index]).copied().collect();
-            Ok::<_, Error>(Minibatch { taken, batch, inputs, seed: rng.next_u64() })
+        let parameters = backend.parameters(&plan, &plan.initial_parameters(self.seed))?;
+        let schedule = Schedule {
+            steps: self.steps as u64,
+            peak_rate: LEARNING_RATE,
+            warm_up: WARM_UP,
+            decay: Decay::Cosine,
+            weight_decay: 0.0,
+            seed: self.seed,
         };
-        let mut minibatches = (0..self.steps).map(draw).peekable();
-        let block = gradient_block(self.modes, self.power_iterations());
-
-        while let Some(first) = minibatches.next() {
-            // A runner is costly to make, and serves for as long as the pattern stays the same.
-            let first = first?;
-            let topology = first.batch.topology.clone();
-            let mut gradient = Gradient::new(backend, &block, &topology)?;
-            let fits = |next: &Result<Minibatch>| {
-                next.as_ref().is_ok_and(|it| it.batch.topology == topology)
-            };
-            for minibatch in
-                iter::once(Ok(first)).chain(iter::from_fn(|| minibatches.next_if(fits)))
-            {
-                let Minibatch { taken, batch, inputs, seed } = minibatch?;
-                let rows = inputs.len() / plan.input().elements();
-                let mut outputs = vec![0.0; rows];
-                predictor.predict(&inputs, &mut outputs)?;
-                let targets = targets(&mut gradient, &batch, &outputs, seed)?;
-
-                let data = TrainingSet { inputs: &inputs, targets: &targets, row_weights: &[0.5] };
-                let mut trainer = backend.trainer(&plan, data, rows, Optimizer::ADAM, &state)?;
-                let step = Optimizer::ADAM.step(taken as u64, self.learning_rate(taken));
-                trainer.run(&Vec::from_iter(0..rows as u32), &[step], &mut [0.0])?;
-                state = trainer.state()?;
-                predictor.set_parameters(&state.parameters)?;
-                observe(taken + 1, self.steps);
-            }
-        }
-        drop(predictor);
-        Ok(Smoother { model, plan, parameters: state.parameters, ranges, modes: self.modes })
+        let mut descent =
+            Descent::new(parameters, Algorithm::FirstOrder(Optimizer::ADAM), schedule);
+        descent.run(&mut Damping {
+            matrices,
+            features,
+            perceptron: backend.compile(plan.clone().into())?,
+            gradient: Gradient::new(backend, self.modes, self.power_iterations()),
+            waiting: Vec::new(),
+            rng: Xoshiro256PlusPlus::seed_from_u64(self.seed),
+            observe: &mut observe,
+        })?;
+        let parameters = descent.parameters.to_vec(Vector::Values)?;
+        Ok(Smoother { model, plan, parameters, ranges, modes: self.modes })
     }
 
     /// Among all modes the largest singular values crowd together, and take longer to part.
@@ -112,27 +96,35 @@ impl Training {
             Modes::High => 24,
         }
     }
-
-    fn learning_rate(&self, taken: usize) -> f64 {
-        let progress = (taken as f64 + 0.5) / self.steps as f64;
-        LEARNING_RATE * (progress / WARM_UP).min(0.5 + 0.5 * (PI * progress).cos())
-    }
 }
 
-/// Targets for which half the mean squared error has the damping factor's gradient.
-fn targets(gradient: &mut Gradient, batch: &Batch, outputs: &[f32], seed: u64) -> Result<Vec<f32>> {
-    let omega: Vec<_> = outputs.iter().copied().map(damping_of).collect();
-    let (factor, gradient) = gradient.at(batch, &omega, seed)?;
-    // Dividing by a large factor keeps a few badly scaled matrices from swamping Adam's moments.
-    let scale = outputs.len() as f64 / factor.max(1.0);
-    let slopes = gradient.iter().zip(&omega).map(|(by_omega, omega)| scale * by_omega * omega);
-    let targets: Vec<_> =
-        outputs.iter().zip(slopes).map(|(output, slope)| output - slope as f32).collect();
-    if !targets.iter().all(|target| target.is_finite()) {
-        let cause = "because a damping factor is too large for float32".to_owned();
-        return Err(Error::Diverged { cause, learning_rate: None });
+impl Problem for Damping<'_> {
+    fn gradient(&mut self, parameters: &mut dyn Parameters) -> Result<f64> {
+        let chosen = next_batch(self.matrices, &mut self.waiting, &mut self.rng);
+        let matrices = Vec::from_iter(chosen.iter().map(|&index| &self.matrices[index]));
+        let inputs =
+            Vec::from_iter(chosen.iter().flat_map(|&index| &self.features[index]).copied());
+        let mut outputs = vec![0.0; matrices.iter().map(|matrix| matrix.rows()).sum()];
+        self.perceptron.forward(parameters, Batch::new(&inputs), (&mut outputs).into())?;
+
+        let omega = Vec::from_iter(outputs.into_iter().map(damping_of));
+        let (factor, by_omega) =
+            self.gradient.at(&sweep::Batch::new(&matrices)?, &omega, self.rng.next_u64())?;
+        // Dividing by a large factor keeps a few badly scaled matrices from swamping Adam's moments.
+        let by_output = |(slope, omega): (&f64, &f64)| (slope * omega / factor.max(1.0)) as f32;
+        let upstream = Vec::from_iter(by_omega.iter().zip(&omega).map(by_output));
+        if !upstream.iter().all(|slope| slope.is_finite()) {
+            let cause = "because a damping factor is too large for float32".to_owned();
+            return Err(Error::Diverged { cause, learning_rate: None });
+        }
+        self.perceptron.backward(parameters, Batch::new(&inputs).with_targets(&upstream), None)?;
+        Ok(factor)
     }
-    Ok(targets)
+
+    fn observe(&mut self, descent: &Descent, _: &[f64]) -> Result<()> {
+        (self.observe)(descent.taken as usize, descent.schedule.steps as usize);
+        Ok(())
+    }
 }
 
 /// Takes matrices from those that are waiting, which are all of them again when none is left.

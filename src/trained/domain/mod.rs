@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use self::composition::Composition;
 use self::span::Span;
 use super::units::shares;
-use crate::data::{Channel, Dataset, Encoding};
+use crate::data::{Channel, Dataset, Encoding, SampleGraphs};
+use crate::plan::model::Trait;
 use crate::text::significant;
 use crate::{Csr, Graph, Model};
 
@@ -26,15 +27,23 @@ pub(crate) struct Domain {
     /// Each real channel, as the network sees it.
     values: Vec<Span>,
     composition: Option<Composition>,
+    /// The samples' numbers of nodes, where those varied and the network sums over them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    nodes: Option<Span>,
 }
 
 impl Domain {
-    /// For a file that holds its graph, and nothing of its samples.
-    pub fn of_graph(model: &Model, graph: &Graph) -> Self {
-        let spans = |matrix| {
-            degrees(matrix).fold([Span::EMPTY; 2], |[a, b], [x, y]| [a.with(x), b.with(y)])
-        };
-        Self { degrees: matrices(model, graph).into_iter().map(spans).collect(), ..Self::default() }
+    /// What the graphs show, with nothing of the samples.
+    pub fn of_graphs(model: &Model, graphs: SampleGraphs<'_>) -> Self {
+        let mut all = vec![[Span::EMPTY; 2]; matrices(model, graphs.get(0)).len()];
+        for graph in graphs.distinct() {
+            for (spans, matrix) in all.iter_mut().zip(matrices(model, graph)) {
+                *spans = degrees(matrix).fold(*spans, |[a, b], [x, y]| [a.with(x), b.with(y)]);
+            }
+        }
+        let [fewest, most] = graphs.sizes().map(|nodes| nodes as f64);
+        let sums = fewest < most && model.layer_with(Trait::Extensive).is_some();
+        Self { degrees: all, nodes: sums.then_some(Span(fewest, most)), ..Self::default() }
     }
 
     pub fn of_data(model: &Model, data: &Dataset) -> Self {
@@ -45,7 +54,7 @@ impl Domain {
                 values.iter_mut().zip(node).for_each(|(span, &it)| *span = span.with(it.into()));
             }
         }
-        Self { values, composition: Composition::of(data), ..Self::of_graph(model, &data.graph) }
+        Self { values, composition: Composition::of(data), ..Self::of_graphs(model, data.graphs()) }
     }
 
     /// Whether it has the channels of this encoding, as a file's must.
@@ -58,7 +67,28 @@ impl Domain {
                 .is_none_or(|it| real == 0 && it.has_species(encoding.width()))
     }
 
-    pub fn check_graph(&self, model: &Model, graph: &Graph) -> Result<(), String> {
+    pub fn check_graphs(&self, model: &Model, graphs: SampleGraphs<'_>) -> Result<(), String> {
+        for (index, graph) in graphs.distinct().iter().enumerate() {
+            let Err(cause) = self.check_graph(model, graph) else { continue };
+            let name = match graphs {
+                SampleGraphs::Shared(_) => "the graph".to_owned(),
+                SampleGraphs::Own(own) => {
+                    let sample = (0..own.samples()).find(|&sample| own.index(sample) == index);
+                    format!("graph {} (from 0)", sample.unwrap_or_default())
+                }
+            };
+            return Err(format!("{name} is unlike that of training: {cause}"));
+        }
+        Ok(())
+    }
+
+    fn check_graph(&self, model: &Model, graph: &Graph) -> Result<(), String> {
+        let nodes = graph.nodes();
+        if let Some(span) =
+            self.nodes.filter(|it| !it.widened(DEGREE_MARGIN, 0.0).holds(nodes as f64))
+        {
+            return Err(format!("the model sums over its {nodes} nodes, and training had {span}"));
+        }
         for (index, (matrix, spans)) in
             matrices(model, graph).into_iter().zip(&self.degrees).enumerate()
         {
@@ -69,13 +99,16 @@ impl Domain {
                     .map(|kind| (node, kind, sums[kind]))
             });
             let Some((node, kind, sum)) = strays else { continue };
-            let edges = graph.edge_types().get(index).filter(|_| model.has("shells"));
+            let edges = graph
+                .edge_types()
+                .get(index)
+                .filter(|_| model.layer_with(Trait::EdgeTypes).is_some());
             let edges = edges.map_or(String::new(), |edges| format!(" of type {}", edges.label));
             let (what, sum, span) =
                 (["degree", "signed degree"][kind], significant(sum), spans[kind]);
             return Err(format!(
-                "the graph is unlike that of training: over the edges{edges} of node {node} (from 0), its \
-                 weighted {what} is {sum}, and training had {span}"
+                "over the edges{edges} of node {node} (from 0), its weighted {what} is {sum}, and \
+                 training had {span}"
             ));
         }
         Ok(())
@@ -86,16 +119,19 @@ impl Domain {
         &self,
         encoding: &Encoding,
         inputs: &[f32],
-        [first_sample, nodes]: [usize; 2],
+        (first_sample, graphs): (usize, SampleGraphs<'_>),
     ) -> Result<(), String> {
         let refuse =
             |sample: usize, cause| format!("sample {} (from 0) {cause}", first_sample + sample);
         if self.composition.is_some() {
             let mut own = Vec::new();
-            for (sample, inputs) in inputs.chunks(nodes * encoding.width()).enumerate() {
+            for sample in 0..graphs.samples(inputs.len() / encoding.width()) {
                 own.clear();
-                own.extend(shares(inputs, encoding.width()));
-                self.check_composition(&own, nodes, encoding)
+                own.extend(shares(
+                    graphs.slice(inputs, encoding.width(), sample),
+                    encoding.width(),
+                ));
+                self.check_composition(&own, graphs.nodes_of(sample).len(), encoding)
                     .map_err(|cause| refuse(sample, cause))?;
             }
         }
@@ -110,9 +146,10 @@ impl Domain {
         };
         let Span(low, high) = self.values[channel];
         let span = Span::EMPTY.with(as_written(low)).with(as_written(high));
-        let (value, node) = (significant(as_written(inputs[index].into())), row % nodes);
+        let (value, (sample, node)) =
+            (significant(as_written(inputs[index].into())), graphs.locate(row));
         Err(refuse(
-            row / nodes,
+            sample,
             format!("has {value} in channel {channel} of node {node}, and training had {span}"),
         ))
     }
@@ -152,7 +189,11 @@ impl Domain {
 }
 
 fn matrices<'a>(model: &Model, graph: &'a Graph) -> Vec<&'a Csr> {
-    if model.has("shells") { graph.shells() } else { vec![graph.adjacency()] }
+    if model.layer_with(Trait::EdgeTypes).is_some() {
+        graph.shells()
+    } else {
+        vec![graph.adjacency()]
+    }
 }
 
 /// Each node's sum of absolute weights, and of signed ones. A small periodic cell, in which several

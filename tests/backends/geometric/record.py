@@ -50,5 +50,7 @@ def record(pairs, layer, build, names):
 
 torch.set_default_dtype(torch.float64)
 torch.manual_seed(0)
-cases = ",\n".join(record(pairs, layer, *recipe) for pairs in (UNDIRECTED, DIRECTED) for layer, recipe in LAYERS.items())
+cases = ",\n".join(
+    record(pairs, layer, *recipe) for pairs in (UNDIRECTED, DIRECTED) for layer, recipe in LAYERS.items()
+)
 Path(__file__).with_name("expected.json").write_text(f"[\n{cases}\n]\n")

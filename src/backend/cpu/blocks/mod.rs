@@ -17,7 +17,7 @@ use super::Cpu;
 use super::kernels::Float;
 use super::memory::{Aligned, Shared};
 use crate::Result;
-use crate::backend::runner::{BlockJob, Runner, transpose};
+use crate::backend::runner::{BlockJob, OwnedJob, Runner, transpose};
 use crate::memory::ensure_available;
 use crate::plan::block::program::{Pass, Total};
 use crate::plan::block::{Domain, Program};
@@ -32,9 +32,9 @@ const PARALLEL_VALUES: usize = 128 << 10;
 /// A few arrays of this size stay in the last cache, and need not be fetched ahead.
 const CACHED_BYTES: usize = 4 << 20;
 
-pub(super) struct CpuRunner<'a, T> {
-    cpu: &'a Cpu,
-    job: BlockJob<'a>,
+pub(super) struct CpuRunner<T> {
+    cpu: Cpu,
+    job: OwnedJob,
     program: Program,
     slots: Vec<Aligned<T>>,
     /// The chunks of each task, graph by graph.
@@ -49,8 +49,8 @@ pub(super) struct CpuRunner<'a, T> {
     is_parallel: bool,
 }
 
-impl<'a, T: Float> CpuRunner<'a, T> {
-    pub fn new(cpu: &'a Cpu, job: BlockJob<'a>) -> Result<Self> {
+impl<T: Float> CpuRunner<T> {
+    pub fn new(cpu: &Cpu, job: BlockJob<'_>) -> Result<Self> {
         let (program, topology) = (job.compile()?, job.topology);
         let graphs = 0..topology.rows(Domain::Globals);
         let mut tasks = Vec::new();
@@ -86,8 +86,8 @@ impl<'a, T: Float> CpuRunner<'a, T> {
             graphs: graphs.map(|graph| Chunk { graph, vertices: 0..0, edges: 0..0 }).collect(),
             scratch: (0..threads).map(|_| Mutex::new(Aligned::zeroed(scratch))).collect(),
             partials: Aligned::zeroed(tasks.len() * partials),
-            cpu,
-            job,
+            cpu: cpu.clone(),
+            job: job.owned(),
             program,
             tasks,
             allocations,
@@ -102,7 +102,8 @@ impl<'a, T: Float> CpuRunner<'a, T> {
             let run = |thread: usize, chunks: &[Chunk], partials: &mut [T]| {
                 let mut scratch =
                     self.scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
-                let (job, slots, scratch) = (&self.job, &slots[..], Shared::new(&mut scratch));
+                let (job, slots, scratch) =
+                    (&self.job.get(), &slots[..], Shared::new(&mut scratch));
                 self.cpu.instructions.run(Task {
                     job,
                     pass,
@@ -125,7 +126,7 @@ impl<'a, T: Float> CpuRunner<'a, T> {
             }
             let graphs = self.tasks.iter().map(|chunks| chunks[0].graph);
             finish_totals(
-                &self.job,
+                &self.job.get(),
                 pass,
                 allocation,
                 &slots,
@@ -135,16 +136,16 @@ impl<'a, T: Float> CpuRunner<'a, T> {
     }
 }
 
-impl<T: Float> Runner for CpuRunner<'_, T> {
+impl<T: Float> Runner for CpuRunner<T> {
     fn write(&mut self, name: &str, values: &[f64]) -> Result<()> {
-        let (slot, [_, width]) = self.job.locate(name, Some(values.len()))?;
+        let (slot, [_, width]) = self.job.get().locate(name, Some(values.len()))?;
         transpose(values, width, &mut self.slots[slot], T::nearest);
         Ok(())
     }
 
     fn run(&mut self) -> Result<()> {
         match self.is_parallel {
-            true => self.cpu.pool.install(|| self.run_passes()),
+            true => self.cpu.pool.clone().install(|| self.run_passes()),
             false => self.run_passes(),
         }
         self.program.swaps.iter().for_each(|&[a, b]| self.slots.swap(a, b));
@@ -152,7 +153,7 @@ impl<T: Float> Runner for CpuRunner<'_, T> {
     }
 
     fn read(&self, name: &str) -> Result<Vec<f64>> {
-        let (slot, [rows, width]) = self.job.locate(name, None)?;
+        let (slot, [rows, width]) = self.job.get().locate(name, None)?;
         ensure_available("a block's attribute", rows * width * size_of::<f64>())?;
         let mut values = vec![0.0; rows * width];
         transpose(&self.slots[slot], rows, &mut values, Into::into);

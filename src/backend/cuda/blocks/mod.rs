@@ -7,14 +7,14 @@ use monograph_codegen::blocks::BlockKernels;
 use self::tables::Tables;
 use super::program::check_batch;
 use super::{DeviceArray, Driver, profiled};
-use crate::backend::runner::{BlockJob, Runner, transpose};
+use crate::backend::runner::{BlockJob, OwnedJob, Runner, transpose};
 use crate::io::Real;
 use crate::memory::ensure_available;
 use crate::{Error, Result};
 
-pub(super) struct CudaRunner<'a, D: Driver, T> {
+pub(super) struct CudaRunner<D: Driver, T> {
     driver: D,
-    job: BlockJob<'a>,
+    job: OwnedJob,
     swaps: Vec<[usize; 2]>,
     /// Dropped before the module and the memory that it refers to. No graphs mean nothing to run.
     recording: Option<D::Recording>,
@@ -24,9 +24,9 @@ pub(super) struct CudaRunner<'a, D: Driver, T> {
     _module: D::Module,
 }
 
-impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
+impl<D: Driver, T: Real> CudaRunner<D, T> {
     /// `scalar` is the name of `T` in CUDA.
-    pub fn new(driver: &D, job: BlockJob<'a>, scalar: &str) -> Result<Self> {
+    pub fn new(driver: &D, job: BlockJob<'_>, scalar: &str) -> Result<Self> {
         check_batch(job.samples)?;
         let program = job.compile()?;
         let kernels = BlockKernels::new(&program, scalar, tables::has_hubs(job.topology));
@@ -46,14 +46,14 @@ impl<'a, D: Driver, T: Real> CudaRunner<'a, D, T> {
         // slots have the lengths of their shapes, and a topology's senders lie among its vertices.
         let recording = (!launches.is_empty()).then(|| unsafe { driver.record(launches) });
         let (recording, swaps) = (recording.transpose()?, program.swaps);
-        let driver = driver.clone();
+        let (driver, job) = (driver.clone(), job.owned());
         Ok(Self { driver, job, swaps, recording, slots, _tables: tables, _module: module })
     }
 }
 
-impl<D: Driver, T: Real> Runner for CudaRunner<'_, D, T> {
+impl<D: Driver, T: Real> Runner for CudaRunner<D, T> {
     fn write(&mut self, name: &str, values: &[f64]) -> Result<()> {
-        let (slot, [_, width]) = self.job.locate(name, Some(values.len()))?;
+        let (slot, [_, width]) = self.job.get().locate(name, Some(values.len()))?;
         ensure_available("a block's attribute", values.len() * size_of::<T>())?;
         let mut staged = vec![T::default(); values.len()];
         transpose(values, width, &mut staged, T::nearest);
@@ -71,7 +71,7 @@ impl<D: Driver, T: Real> Runner for CudaRunner<'_, D, T> {
     }
 
     fn read(&self, name: &str) -> Result<Vec<f64>> {
-        let (slot, [rows, width]) = self.job.locate(name, None)?;
+        let (slot, [rows, width]) = self.job.get().locate(name, None)?;
         ensure_available(
             "a block's attribute",
             rows * width * (size_of::<T>() + size_of::<f64>()),

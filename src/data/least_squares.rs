@@ -13,7 +13,7 @@ const RANK_TOLERANCE: f64 = 1e-11;
 const CONSTANT: f64 = 1e-12;
 
 /// The sums of products of a one, the features and the targets.
-pub(super) struct LeastSquares {
+pub(crate) struct LeastSquares {
     features: usize,
     /// The first row. Rows are taken relative to it, so a large offset costs no digits.
     origin: Vec<f64>,
@@ -22,7 +22,7 @@ pub(super) struct LeastSquares {
 }
 
 /// targets = intercepts + coefficients · features.
-pub(super) struct Affine {
+pub(crate) struct Affine {
     pub intercepts: Vec<f64>,
     /// `[target, feature]`.
     pub coefficients: Vec<f64>,

@@ -1,0 +1,29 @@
+//! What a user says about a data set.
+
+use super::split::Chosen;
+use super::targets::{Scaling, Task};
+use crate::Model;
+
+/// How to understand a data set's arrays. What is left out is worked out from them.
+#[derive(Clone, Debug, Default)]
+pub struct DataOptions {
+    /// Whether the samples' values are categories, such as an alloy's elements.
+    pub species: bool,
+    /// Whether the targets are quantities or labels.
+    pub task: Option<Task>,
+    /// How a whole sample's target changes with the size of the graph.
+    pub scaling: Option<Scaling>,
+    /// The share that is held out for the test; 0.2 if `None`.
+    pub test_fraction: Option<f64>,
+    /// The share that is held out to choose the best epoch; 0.1 if `None`.
+    pub validation_fraction: Option<f64>,
+    /// Parts that are given rather than drawn.
+    pub chosen: Chosen,
+    /// The seed of the split.
+    pub seed: u64,
+    /// The layers that will be trained. They settle arrays that could be read in two ways.
+    pub model: Option<Model>,
+    /// Encode and split as the release with this format version did, to resume a run that it started.
+    /// [`RunFolder::data_options`](crate::store::RunFolder::data_options) sets it.
+    pub format_version: Option<u32>,
+}

@@ -1,0 +1,263 @@
+//! Samples with graphs of their own: data sets, scaling, saved models and the command line.
+
+use std::ops::Range;
+
+use monograph::data::{DataOptions, Dataset, Scaling};
+use monograph::io::Array;
+use monograph::train::{self, Settings};
+use monograph::trained::TrainedModel;
+use monograph::{Error, Graph, Graphs};
+
+use crate::resuming::resume;
+use crate::support::*;
+
+/// Rings of spins, one after another.
+struct Rings {
+    sizes: Vec<usize>,
+    x: Vec<f32>,
+}
+
+impl Rings {
+    fn new(samples: usize, sizes: Range<usize>, seed: u64) -> Self {
+        let sizes = Vec::from_iter((0..samples).map(|it| sizes.start + it * 7 % sizes.len()));
+        Self { x: draw(sizes.iter().sum(), &[-1.0, 1.0], seed), sizes }
+    }
+
+    fn graphs(&self) -> Graphs {
+        Graphs::new(self.sizes.iter().map(|size| graph(&format!("torus:{size}")))).unwrap()
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[f32]> {
+        let graphs = self.graphs();
+        (0..self.sizes.len()).map(move |sample| &self.x[graphs.nodes_of(sample)])
+    }
+
+    /// A function of each ring's energy and size.
+    fn targets(&self, of: impl Fn(f64, f64) -> f64) -> Vec<f64> {
+        self.each().map(|ring| of(ring_energies(ring, ring.len())[0], ring.len() as f64)).collect()
+    }
+
+    /// The product of each spin's two neighbours.
+    fn on_nodes(&self) -> Vec<f64> {
+        let of_ring = |ring: &[f32]| {
+            let at = |node: usize| f64::from(ring[node % ring.len()]);
+            Vec::from_iter((0..ring.len()).map(|node| at(node + 1) * at(node + ring.len() - 1)))
+        };
+        self.each().flat_map(of_ring).collect()
+    }
+
+    fn dataset(&self, y: &[f64], options: &DataOptions) -> Dataset {
+        let (x, y) =
+            (Array::new(&[self.x.len()], self.x.clone()), Array::new(&[y.len()], y.to_vec()));
+        Dataset::on_graphs(self.graphs(), x, y, options).unwrap()
+    }
+
+    fn predictions(&self, model: &TrainedModel) -> Vec<f64> {
+        predict(&model.clone().on_graphs(&self.graphs(), None).unwrap(), &self.x)
+    }
+
+    /// As `numpy.savez` would write PyTorch Geometric's batch, with `changed` in place of its arrays.
+    fn write(
+        &self,
+        workspace: &Workspace,
+        name: &str,
+        y: &[f64],
+        changed: &[(&str, Option<&[f64]>)],
+    ) {
+        let (graphs, nodes) = (self.graphs(), self.x.len());
+        let spans = || (0..self.sizes.len()).map(|sample| graphs.nodes_of(sample));
+        let own = Vec::from_iter((0..nodes).map(|node| node as f64));
+        let next = Vec::from_iter(
+            spans()
+                .flat_map(|span| (span.start + 1..span.end).chain([span.start]))
+                .map(|it| it as f64),
+        );
+        let edges = [&own[..], &next, &next, &own].concat();
+        let ptr =
+            Vec::from_iter([0].into_iter().chain(spans().map(|span| span.end)).map(|it| it as f64));
+        let batch = Vec::from_iter((0..nodes).map(|node| graphs.sample_of(node) as f64));
+        let x = Vec::from_iter(self.x.iter().map(|&it| f64::from(it)));
+        let usual =
+            [("x", &x[..]), ("y", y), ("edge_index", &edges), ("ptr", &ptr), ("batch", &batch)];
+        let kept =
+            usual.into_iter().filter(|(name, _)| changed.iter().all(|(other, _)| name != other));
+        let arrays = Vec::from_iter(
+            kept.chain(changed.iter().filter_map(|&(name, values)| Some((name, values?)))),
+        );
+        let shapes = Vec::from_iter(arrays.iter().map(|(name, values)| match *name {
+            "edge_index" => vec![2, values.len() / 2],
+            _ => vec![values.len()],
+        }));
+        let arrays =
+            arrays.iter().zip(&shapes).map(|(&(name, values), shape)| (name, &shape[..], values));
+        workspace.write_npz(name, &Vec::from_iter(arrays));
+    }
+}
+
+#[test]
+fn the_sizes_show_how_a_target_scales_and_larger_graphs_follow() {
+    let (small, large) = (Rings::new(400, 6..40, 1), Rings::new(5, 200..300, 2));
+    let cases: [(fn(f64, f64) -> f64, _, _); 3] = [
+        (|energy, _| energy, Scaling::Extensive, 1.0),
+        (|energy, nodes| 1e4 + energy - 3.0 * nodes, Scaling::Extensive, 1.0),
+        (|energy, nodes| 5.0 + energy / nodes, Scaling::Intensive, 0.005),
+    ];
+    for (target, scaling, tolerance) in cases {
+        let data = small.dataset(&small.targets(target), &DataOptions::default());
+        assert_eq!(data.targets().scaling, Some(scaling));
+        let linear = train::linear_baseline(&data).unwrap().unwrap();
+        assert!(linear.test.unwrap().rmse.unwrap() < 1e-6);
+        let outcome = fit(&data, "shells:16,mean,dense:1", 60);
+        assert_within(&large.predictions(&outcome.model), &large.targets(target), tolerance);
+    }
+}
+
+#[test]
+fn a_saved_model_predicts_alike_on_a_batch_and_on_each_graph_alone() {
+    let (workspace, rings, new) =
+        (Workspace::new(), Rings::new(100, 6..20, 1), Rings::new(4, 8..20, 2));
+    let species = DataOptions { species: true, ..DataOptions::default() };
+    for (model, options) in
+        [("gcn:4,sum,dense:3,dense:1", &DataOptions::default()), ("gn:3,mean,dense:1", &species)]
+    {
+        let outcome =
+            fit(&rings.dataset(&rings.targets(|energy, nodes| energy + nodes), options), model, 3);
+        outcome.model.save(workspace.path("model.safetensors")).unwrap();
+        let loaded = TrainedModel::load(workspace.path("model.safetensors")).unwrap();
+        assert!(matches!(loaded.predictor(&*CPU), Err(Error::Ambiguous { .. })));
+        let together = new.predictions(&loaded);
+        assert_eq!(together, new.predictions(&outcome.model));
+        for (ring, expected) in new.each().zip(together) {
+            let alone = loaded.clone().on_graph(graph(&format!("torus:{}", ring.len())), None);
+            assert_within(&predict(&alone.unwrap(), ring), &[expected], 1e-4);
+        }
+        assert_refused(loaded.on_graphs(&new.graphs(), Some(Scaling::Intensive)), "cannot change");
+    }
+}
+
+#[test]
+fn a_model_from_one_graph_takes_a_batch_of_any_sizes() {
+    let (new, unknown) =
+        (Rings::new(4, 8..30, 2), rings(|energy| energy + 0.5, &DataOptions::default()));
+    for (layers, scaling) in
+        [("gcn:4,sum,dense:3,dense:1", Scaling::Extensive), ("gcn:4,gcn:1,sum", Scaling::Intensive)]
+    {
+        let model = fit(&unknown, layers, 3).model;
+        assert!(matches!(
+            model.clone().on_graphs(&new.graphs(), None),
+            Err(Error::UnknownScaling(_))
+        ));
+        let together =
+            predict(&model.clone().on_graphs(&new.graphs(), Some(scaling)).unwrap(), &new.x);
+        for (ring, expected) in new.each().zip(together) {
+            let alone =
+                model.clone().on_graph(graph(&format!("torus:{}", ring.len())), Some(scaling));
+            assert_within(&predict(&alone.unwrap(), ring), &[expected], 1e-4);
+        }
+    }
+}
+
+#[test]
+fn what_training_did_not_show_is_refused() {
+    let rings = Rings::new(100, 6..20, 1);
+    let data = rings.dataset(&rings.targets(|energy, _| energy), &DataOptions::default());
+    assert_refused(train::fit(&*CPU, &data, &settings("gcn", 1)), "`flatten` ties weights");
+    let model = fit(&data, "gcn:4,sum,dense:1", 1).model;
+    for (second, cause) in
+        [("torus:3x3", "its weighted degree is 4"), ("torus:200", "sums over its 200 nodes")]
+    {
+        let graphs = Graphs::new(["torus:8", second].map(graph)).unwrap();
+        let moved = model.clone().on_graphs(&graphs, None).unwrap();
+        assert_refused(moved.predictor(&*CPU), "graph 1 (from 0) is unlike");
+        assert_refused(moved.predictor(&*CPU), cause);
+    }
+}
+
+#[test]
+fn copies_of_a_graph_stay_on_one_side_of_the_split() {
+    let (rings, turned) =
+        (Rings::new(40, 20..40, 1), |ring: &[f32]| [&ring[3..], &ring[..3]].concat());
+    let x = [rings.x.clone(), rings.each().flat_map(turned).collect()].concat();
+    let twice = Rings { sizes: rings.sizes.repeat(2), x };
+    let data = twice.dataset(&twice.targets(|energy, _| energy), &DataOptions::default());
+    let test = &data.split().test.samples;
+    assert!(!test.is_empty() && test.iter().all(|sample| test.contains(&((sample + 40) % 80))));
+}
+
+#[test]
+fn a_stopped_run_resumes_to_the_same_bits_and_only_on_its_graphs() {
+    let (workspace, rings) = (Workspace::new(), Rings::new(100, 6..20, 1));
+    let y = rings.on_nodes();
+    let (data, started) =
+        (rings.dataset(&y, &DataOptions::default()), settings("gcn:4,dropout:0.1,gcn:1", 3));
+    assert_refused(resume(&data, &started, &workspace.path("run"), 2), "interrupted");
+    let paths: Vec<Graph> = rings.sizes.iter().map(|size| graph(&format!("grid:{size}"))).collect();
+    let (x, y) = (Array::new(&[y.len()], rings.x.clone()), Array::new(&[y.len()], y));
+    let other =
+        Dataset::on_graphs(Graphs::new(paths).unwrap(), x, y, &DataOptions::default()).unwrap();
+    assert_refused(resume(&other, &started, &workspace.path("run"), 9), "cannot be resumed");
+    let resumed = resume(&data, &Settings::default(), &workspace.path("run"), usize::MAX).unwrap();
+    assert_eq!(
+        resumed.model.parameters(),
+        train::fit(&*CPU, &data, &started).unwrap().model.parameters()
+    );
+}
+
+#[test]
+fn the_commands_need_only_the_archive() {
+    let (workspace, old, new) =
+        (Workspace::new(), Rings::new(300, 6..30, 1), Rings::new(5, 20..40, 2));
+    let energies = |rings: &Rings| rings.targets(|energy, _| energy);
+    for (targets, tolerance) in
+        [(&energies as &dyn Fn(&Rings) -> Vec<f64>, 0.5), (&Rings::on_nodes, 0.1)]
+    {
+        old.write(&workspace, "old.npz", &targets(&old), &[]);
+        new.write(&workspace, "new.npz", &[], &[("y", None), ("ptr", None)]);
+        let report = workspace.json("train --data old.npz --epochs 60 --out run --overwrite");
+        assert_eq!(report["no_better_than_constant"].as_array().unwrap().len(), 0);
+        workspace.run("predict run --data new.npz --out y.csv").unwrap();
+        assert_within(&workspace.array("y.csv").values, &targets(&new), tolerance);
+    }
+    assert_refused(workspace.run("predict run --x new.npz --out y.csv"), "give --graph");
+    let report = workspace.json("compare --data old.npz --epochs 1 --out both");
+    assert_eq!(report["models"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_batch_of_one_graph_takes_layers_that_are_tied_to_it() {
+    let (workspace, rings) = (Workspace::new(), Rings::new(60, 9..10, 1));
+    rings.write(&workspace, "same.npz", &rings.targets(|energy, _| energy), &[]);
+    workspace.run("train --data same.npz --model gcn --epochs 1 --out run").unwrap();
+    workspace.run("predict run --data same.npz --out y.npy").unwrap();
+    assert_eq!(workspace.array("y.npy").shape, [60]);
+}
+
+#[test]
+fn a_faulty_archive_is_refused_with_its_cause() {
+    let (workspace, rings) = (Workspace::new(), Rings { sizes: vec![3, 4, 3], x: spins(10) });
+    let (batch, none) = (("batch", None), [0.0; 10]);
+    let cases: [(&[(&str, Option<&[f64]>)], _); 9] = [
+        (&[("edge_index", None)], "no `edge_index`"),
+        (&[("ptr", Some(&[0.0, 4.0, 7.0, 10.0]))], "divide the nodes in different ways"),
+        (&[("ptr", Some(&[0.0, 4.0, 7.0, 10.0])), batch], "enters graph 0 from outside"),
+        (&[("ptr", Some(&[0.0, 3.5, 10.0])), batch], "`ptr` holds 3.5"),
+        (
+            &[("batch", Some(&[0.0, 0.0, 0.0, 2.0, 2.0, 2.0, 2.0, 1.0, 1.0, 1.0]))],
+            "has 2 at node 3",
+        ),
+        (&[("edge_index", Some(&[0.0, 1.0, 1.0, 2.0]))], "all its edges lie in the first graph"),
+        (&[("x", Some(&none[1..]))], "must be [10] or [10, channels]"),
+        (&[("y", Some(&none[4..]))], "must be [3], [3, targets], [10] or [10, targets]"),
+        (&[("train_mask", Some(&none))], "must be of whole graphs"),
+    ];
+    for (changed, cause) in cases {
+        rings.write(&workspace, "bad.npz", &[1.0, 2.0, 3.0], changed);
+        let refusal = workspace.run("train --data bad.npz --out run").unwrap_err();
+        assert!(refusal.contains(cause) && refusal.contains("error: bad.npz"), "{refusal}");
+    }
+    assert_refused(
+        workspace.run("train --data bad.npz --graph torus:10"),
+        "--graph does not apply",
+    );
+    assert_refused(workspace.run("train --data rings.npz"), "give --graph");
+}
