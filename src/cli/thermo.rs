@@ -35,7 +35,8 @@ pub struct Args {
     #[arg(long)]
     kelvin: bool,
     /// The sign of the exact Hamiltonian.
-    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>(), conflicts_with = "model")]
+    #[arg(long, value_parser = one_of::<Sign>(), default_value = default_word::<Sign>())]
+    #[arg(conflicts_with = "model")]
     sign: Sign,
     /// Each species' share, as in Cu=2,Au=1 [default: equal shares or free spins, if training
     /// covers them, and otherwise its mean composition].
@@ -105,6 +106,7 @@ pub fn run(args: &Args) -> Result<Report> {
         Some(graph) => TrainedModel::load_on(folder, graph, args.scaling)?,
         None => {
             let model = TrainedModel::load(folder)?;
+            model.ensure_graph()?;
             let graph = model.graph().clone();
             model.on_graph(graph, args.scaling)?
         }

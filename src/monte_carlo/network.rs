@@ -17,6 +17,9 @@ impl<'a> System<'a> {
         backend: &'a dyn Backend,
         composition: &[(String, f64)],
     ) -> Result<(Self, Vec<(String, usize)>)> {
+        if model.own_graphs.is_some() {
+            return Err(Error::Invalid("a walk needs the model on one graph".to_owned()));
+        }
         let (nodes, targets) = (model.graph().nodes(), model.targets());
         if targets.per_node || targets.columns != 1 || targets.classes.is_some() {
             return Err(Error::Invalid(format!(
@@ -27,7 +30,8 @@ impl<'a> System<'a> {
             Some(Scaling::Extensive) => 1.0,
             Some(Scaling::Intensive) => nodes as f64,
             None => {
-                let cause = "the model's scaling is unknown: it may predict a total energy, or one per site";
+                let cause = "the model's scaling is unknown: it may predict a total energy, or \
+                             one per site";
                 return Err(Error::UnknownScaling(cause.to_owned()));
             }
         };
