@@ -36,10 +36,11 @@ pub fn shared_library(source: &str) -> PathBuf {
 
 /// Cargo's folder for tests, or the system's on a machine that only has the test binaries.
 fn cache() -> PathBuf {
-    // Cargo names the folder only to test targets, which it puts in `TARGET/PROFILE/deps`.
-    let binary = std::env::current_exe().unwrap();
-    let target = binary.ancestors().nth(3).filter(|folder| folder.join("CACHEDIR.TAG").exists());
-    let folder = target.map_or_else(std::env::temp_dir, |target| target.join("tmp"));
+    // Cargo names `TARGET/tmp` only to test targets, which it puts in `TARGET/PROFILE/deps`.
+    let binaries = std::env::current_exe().unwrap().with_file_name("");
+    let cargo = binaries.join("../../tmp");
+    let is_cargos = binaries.ends_with("deps") && cargo.exists();
+    let folder = if is_cargos { cargo } else { std::env::temp_dir() };
     let folder = folder.join("monograph-emulator");
     std::fs::create_dir_all(&folder).unwrap();
     folder
