@@ -35,4 +35,5 @@ pub use error::{Error, Result};
 pub use monograph_plan as plan;
 pub use monograph_plan::graph::{Csr, Graph, Graphs};
 pub use monograph_plan::model::Model;
+pub use monograph_plan::ops::{Head, Loss};
 pub use monograph_plan::{Plan, PlanSet};

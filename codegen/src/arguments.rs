@@ -66,20 +66,22 @@ impl From<Option<ops::Window>> for Window {
 }
 
 impl Output {
-    /// The flags for the steps of a finish.
-    pub fn steps(finish: ops::Finish) -> i32 {
-        let activation = match finish.activation {
+    /// The flags for the steps of an epilogue.
+    pub fn steps(epilogue: ops::Epilogue) -> i32 {
+        let activation = match epilogue.activation {
             Activation::Identity => PLAIN,
             Activation::Relu => RELU,
             Activation::ReluBackward => RELU_BACKWARD,
         };
-        finish.bias.map_or(PLAIN, |_| BIAS) | finish.addend.map_or(PLAIN, |_| ADDEND) | activation
+        epilogue.bias.map_or(PLAIN, |_| BIAS)
+            | epilogue.addend.map_or(PLAIN, |_| ADDEND)
+            | activation
     }
 }
 
 impl Sparse {
     /// A matrix among the supports whose words start at `words`.
-    pub fn new(layout: &supports::Layout, words: Address) -> Self {
+    pub fn new(layout: &supports::SparseLayout, words: Address) -> Self {
         let address = |word: usize| words + (word * size_of::<u32>()) as Address;
         let (degree, offsets) = match layout.rows {
             Rows::Degree(degree) => (degree as i32, 0),

@@ -64,7 +64,7 @@ pub enum Kernel {
         /// The samples that a thread takes.
         samples: usize,
     },
-    /// A sparse product, a dense product or convolution, and their finish.
+    /// A sparse product, a dense product or convolution, and their epilogue.
     Product(Piece),
     /// A sparse product, and the gradients of a weight, a bias and an input.
     Backward(Piece),

@@ -14,12 +14,12 @@ pub struct Supports {
     /// The arrays of all matrices.
     pub words: Vec<u32>,
     /// Where each matrix lies in them.
-    pub layouts: Vec<Layout>,
+    pub layouts: Vec<SparseLayout>,
 }
 
 /// Where the arrays of one matrix start, in words.
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct SparseLayout {
     /// The number of rows.
     pub height: usize,
     /// The column of each entry.
@@ -31,11 +31,11 @@ pub struct Layout {
     /// The entries' values.
     pub values: Values,
     /// The matrices that sum the [`segments`] of its hubs, each from the result of the one before.
-    pub segments: Vec<Layout>,
+    pub segments: Vec<SparseLayout>,
 }
 
-impl Layout {
-    /// The rows of all [`Layout::segments`].
+impl SparseLayout {
+    /// The rows of all [`SparseLayout::segments`].
     pub fn segment_rows(&self) -> usize {
         self.segments.iter().map(|level| level.height).sum()
     }
@@ -83,7 +83,7 @@ impl Supports {
             let layout = match &segments::split(matrix) {
                 Some(Split { levels, rest, hubs }) => {
                     let segments = levels.iter().map(|level| add(level, &[])).collect();
-                    Layout { segments, ..add(rest, hubs) }
+                    SparseLayout { segments, ..add(rest, hubs) }
                 }
                 None => add(matrix, &[]),
             };
@@ -92,7 +92,7 @@ impl Supports {
         supports
     }
 
-    fn add(&mut self, matrix: &Csr, hubs: &[usize], index_bytes: usize) -> Layout {
+    fn add(&mut self, matrix: &Csr, hubs: &[usize], index_bytes: usize) -> SparseLayout {
         let indices = self.append_indices(matrix.indices(), index_bytes);
         let rows = match matrix.fixed_degree().filter(|_| hubs.is_empty()) {
             Some(degree) => Rows::Degree(degree),
@@ -108,7 +108,14 @@ impl Supports {
             Some(value) => Values::Uniform(value),
             None => Values::Stored(self.append(bits)),
         };
-        Layout { height: matrix.rows(), indices, index_bytes, rows, values, segments: Vec::new() }
+        SparseLayout {
+            height: matrix.rows(),
+            indices,
+            index_bytes,
+            rows,
+            values,
+            segments: Vec::new(),
+        }
     }
 
     pub(crate) fn append_indices(&mut self, indices: &[u32], index_bytes: usize) -> usize {

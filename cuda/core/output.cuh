@@ -37,11 +37,18 @@ struct Results {
 };
 
 // A TRANSIENT result is not stored, because what follows in the same op is all that needs it.
-enum REPR_C Finish { PLAIN = 0, BIAS = 1, ADDEND = 2, RELU = 4, RELU_BACKWARD = 8, TRANSIENT = 16 };
+enum REPR_C EpilogueStep {
+    PLAIN = 0,
+    BIAS = 1,
+    ADDEND = 2,
+    RELU = 4,
+    RELU_BACKWARD = 8,
+    TRANSIENT = 16
+};
 
 struct REPR_C Output {
     Matrix matrix;
-    int steps = PLAIN;  // a set of Finish
+    int steps = PLAIN;  // a set of EpilogueStep
     const float* bias = nullptr;
     float* addend = nullptr;  // laid out like the matrix
     float addend_scale = 0.0f;
@@ -86,7 +93,8 @@ struct REPR_C Output {
     }
 };
 
-// Ops take an epilogue, which they call with each thread's finished Results.
+// Ops take a callback for the rest of their epilogue, which they call with each thread's finished
+// Results.
 struct NoEpilogue {
     template <class Any>
     DEVICE void operator()(Any&) const {}

@@ -1,4 +1,4 @@
-// output = finish(source), for every source but a product.
+// output = epilogue(source), for every source but a product.
 //
 // A source is a function from (sample, row, column) to a quad. A thread takes one quad of columns,
 // in ROWS rows of SAMPLES samples, so that many of its loads are in flight together. Its neighbours

@@ -1,6 +1,6 @@
 // A dense product or a periodic convolution, or with transposed weights the adjoint of either:
 //
-//     output[row] = finish(Σ input[neighbour(row, tap)] · W[tap])
+//     output[row] = epilogue(Σ input[neighbour(row, tap)] · W[tap])
 //
 // The rows of all samples form one tall matrix. Each warp takes a Tile of the output at a time and
 // holds it in registers; tiles/ has one kind for the FMA units and one for the tensor cores.

@@ -2,7 +2,7 @@
 //
 //     dW[tap] = Σ X[neighbour(row, tap)]ᵀ · U[row]
 //     db      = Σ G[row]
-//     dX      = finish(U Wᵀ)
+//     dX      = epilogue(U Wᵀ)
 //
 // All but dW are optional. A large graph is bound by memory traffic, and this reads X and G once
 // and writes dX once. If X is RECOMPUTED, the gradients of that narrow layer can take dX's place.

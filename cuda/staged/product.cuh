@@ -1,6 +1,6 @@
 // A whole layer in one launch, for samples of any size:
 //
-//     output[row] = finish(Σ (S X)[neighbour(row, tap)] · W[tap])
+//     output[row] = epilogue(Σ (S X)[neighbour(row, tap)] · W[tap])
 //
 // where S and the window are optional. A block takes 128 rows by Tile::WIDTH columns of the output,
 // and passes the operands through shared memory DEPTH terms at a time. Blocks that share rows are

@@ -28,6 +28,7 @@ impl Buffer {
 /// `taps` matrices of `inputs` × `outputs` that all samples share. Only a convolution has more
 /// than one tap. A bias is a weight with one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub struct Weight {
     /// The position in [`Plan::weights`](crate::Plan::weights).
     pub id: usize,
@@ -44,6 +45,7 @@ pub struct Weight {
 
 /// A `size` × `size` window over rows that form a periodic `height` × `width` array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub struct Window {
     /// The height of the array.
     pub height: usize,
@@ -69,6 +71,7 @@ impl Window {
 
 /// A function of two values a and b, element by element. The last four ignore b.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub enum Function {
     /// a + b.
     Add,
@@ -98,8 +101,9 @@ pub enum Function {
     Ln,
 }
 
-/// What a [`Op::Map`] computes before its [`Finish`].
+/// What a [`Op::Map`] computes before its [`Epilogue`].
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Source {
     /// The sample itself.
     Sample,
@@ -171,7 +175,8 @@ pub enum Source {
 
 /// What follows a [`Source`] while its values are still in registers, in the order of the fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Finish {
+#[doc(hidden)]
+pub struct Epilogue {
     /// Added to every row.
     pub bias: Option<Weight>,
     /// Added element by element.
@@ -182,6 +187,7 @@ pub struct Finish {
 
 /// `scale` × a buffer of the output's shape, other than the output.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Addend {
     /// The values.
     pub buffer: Buffer,
@@ -189,8 +195,9 @@ pub struct Addend {
     pub scale: f32,
 }
 
-/// The last step of a [`Finish`].
+/// The last step of an [`Epilogue`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub enum Activation {
     /// Keeps the value.
     #[default]
@@ -236,13 +243,14 @@ impl From<Loss> for Head {
 
 /// One step of a plan.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Op {
-    /// output = finish(source). The source never reads the output.
+    /// output = epilogue(source). The source never reads the output.
     Map {
         /// What to compute.
         source: Source,
         /// What to do to each value.
-        finish: Finish,
+        epilogue: Epilogue,
         /// Where it goes.
         output: Buffer,
     },
@@ -298,6 +306,7 @@ pub enum Op {
 
 /// One of a plan's two lists of ops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub enum Pass {
     /// [`Plan::training`](crate::Plan::training).
     Training,
@@ -317,6 +326,7 @@ impl Pass {
 
 /// Which rows of a buffer an op reads while it works on one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Reach {
     /// That row alone.
     SameRow,
@@ -377,10 +387,10 @@ impl Op {
         let same_row = |buffer| (buffer, Reach::SameRow);
         let subject = Some(same_row(self.subject()));
         let reads = match *self {
-            Self::Map { source, finish, .. } => [
+            Self::Map { source, epilogue, .. } => [
                 source.input(),
-                finish.addend.map(|addend| same_row(addend.buffer)),
-                subject.filter(|_| finish.activation == Activation::ReluBackward),
+                epilogue.addend.map(|addend| same_row(addend.buffer)),
+                subject.filter(|_| epilogue.activation == Activation::ReluBackward),
             ],
             Self::Flatten { input, .. } => [Some((input, Reach::AnyRow)), None, None],
             Self::WeightGradient { input, window, .. } => {

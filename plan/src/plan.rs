@@ -30,11 +30,13 @@ impl Plan {
     ///
     /// They include dropout only for [`Loss::Upstream`](crate::ops::Loss::Upstream), where the
     /// caller's loss must see the same prediction as the backward pass.
+    #[doc(hidden)]
     pub fn inference(&self) -> &[Op] {
         &self.inference
     }
 
     /// The forward ops, [`Op::Loss`], and the backward ops. An input gradient adds [`Op::Emit`].
+    #[doc(hidden)]
     pub fn training(&self) -> &[Op] {
         &self.training
     }
@@ -60,16 +62,19 @@ impl Plan {
     }
 
     /// The buffers that ops refer to.
+    #[doc(hidden)]
     pub fn buffers(&self) -> &[Buffer] {
         &self.buffers
     }
 
     /// The weights that ops refer to.
+    #[doc(hidden)]
     pub fn weights(&self) -> &[Weight] {
         &self.weights
     }
 
     /// The sparse matrices that ops refer to. No two are equal.
+    #[doc(hidden)]
     pub fn supports(&self) -> &[Csr] {
         &self.supports
     }

@@ -98,33 +98,39 @@ impl PlanSet {
     }
 
     /// The number of distinct graphs.
+    #[doc(hidden)]
     pub fn graphs(&self) -> usize {
         self.graphs.len()
     }
 
     /// Which of the distinct graphs a sample has.
     #[inline]
+    #[doc(hidden)]
     pub fn graph_of(&self, sample: usize) -> usize {
         self.samples.get(sample).map_or(0, |sample| sample.graph)
     }
 
     /// A plan for each distinct list of ops. Use [`PlanSet::supports`] in place of their own.
+    #[doc(hidden)]
     pub fn shapes(&self) -> &[Plan] {
         &self.shapes
     }
 
     /// The position of a graph's ops among the [`PlanSet::shapes`].
     #[inline]
+    #[doc(hidden)]
     pub fn shape_of(&self, graph: usize) -> usize {
         self.graphs[graph].0
     }
 
     /// A graph's sparse matrices.
+    #[doc(hidden)]
     pub fn supports(&self, graph: usize) -> &[Csr] {
         &self.graphs[graph].1
     }
 
     /// A graph's plan.
+    #[doc(hidden)]
     pub fn plan(&self, graph: usize) -> Plan {
         Plan {
             supports: self.supports(graph).to_vec(),

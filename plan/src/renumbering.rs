@@ -3,7 +3,7 @@
 
 use crate::Plan;
 use crate::graph::{Csr, Graph};
-use crate::ops::{Buffer, Finish, Op, Source};
+use crate::ops::{Buffer, Epilogue, Op, Source};
 
 /// A smaller graph's activations stay in cache in any order.
 const FEWEST_NODES: usize = 1024;
@@ -83,7 +83,7 @@ impl Plan {
 }
 
 fn map(source: Source, output: Buffer) -> Op {
-    Op::Map { source, finish: Finish::default(), output }
+    Op::Map { source, epilogue: Epilogue::default(), output }
 }
 
 /// A readout sums rows in groups, but goes on to sum the groups.

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use crate::graph::Csr;
-use crate::ops::{Buffer, Finish, Op, Pass, Source};
+use crate::ops::{Buffer, Epilogue, Op, Pass, Source};
 use crate::{Plan, PlanSet, Result};
 
 /// One op in each of the joined plans, with that plan's supports.
@@ -16,6 +16,7 @@ type Column<'a> = Vec<(Op, &'a [Csr])>;
 impl PlanSet {
     /// A number for each of the [`PlanSet::shapes`]. Samples whose shapes have the same one can be
     /// joined. A convolution has none, since its window would cross from one graph into the next.
+    #[doc(hidden)]
     pub fn union_classes(&self) -> Vec<Option<usize>> {
         let mut outlines = Vec::new();
         let class = |plan: &Plan| {
@@ -29,6 +30,7 @@ impl PlanSet {
 
     /// The plan of one sample that is these graphs, one after another. They must be of one of the
     /// [`PlanSet::union_classes`].
+    #[doc(hidden)]
     pub fn union(&self, graphs: &[usize]) -> Result<Plan> {
         let plans: Vec<_> = graphs.iter().map(|&it| &self.shapes()[self.shape_of(it)]).collect();
         let stacked = |&buffer: &Buffer| Buffer {
@@ -82,7 +84,7 @@ impl Union {
                 let ones = self.plan.add_buffer(column.len(), output.columns);
                 ops.push(Op::Map {
                     source: Source::Fill(1.0),
-                    finish: Finish::default(),
+                    epilogue: Epilogue::default(),
                     output: ones,
                 });
                 *source = Source::Propagate { support, input: ones };
@@ -143,9 +145,9 @@ fn outline(op: &Op) -> Option<Op> {
 fn with_buffers(mut op: Op, change: impl Fn(Buffer) -> Buffer) -> Op {
     let mut buffers = Vec::new();
     match &mut op {
-        Op::Map { source, finish, output } => {
+        Op::Map { source, epilogue, output } => {
             buffers.extend(
-                [output].into_iter().chain(finish.addend.as_mut().map(|it| &mut it.buffer)),
+                [output].into_iter().chain(epilogue.addend.as_mut().map(|it| &mut it.buffer)),
             );
             match source {
                 Source::Sample | Source::SamplePart { .. } | Source::Fill(_) => {}

@@ -5,8 +5,7 @@
 //!
 //! ```
 //! use monograph::backend::{self, Batch, Device, Optimizer};
-//! use monograph::plan::ops::Loss;
-//! use monograph::Plan;
+//! use monograph::{Loss, Plan};
 //!
 //! let backend = backend::open(Device::Auto, None)?.backend;
 //! let plan = Plan::new(&"gcn:8,mean,dense:1".parse()?, &"torus:4".parse()?, 1, Loss::SquaredError)?;

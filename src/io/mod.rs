@@ -31,11 +31,13 @@ use std::path::Path;
 pub use array::{Array, Categories, Real, Storage};
 #[doc(hidden)]
 pub use atomic::exit_without_unfinished_files;
+#[doc(hidden)]
 pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
 pub(crate) use gmsh::{Element, Mesh};
 pub use graph::batch::read_graphs;
 pub(crate) use graph::batch::{DIVISIONS, refuse_own_graphs};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
+#[doc(hidden)]
 pub use headings::Headings;
 pub use npz::{Npz, NpzWriter};
 pub(crate) use numbering::{are_shuffled, numbered_order};

@@ -34,6 +34,7 @@ mod system;
 mod walk;
 mod wang_landau;
 
+#[doc(hidden)]
 pub use batch::Sites;
 pub use files::RESULT_FILES;
 pub use results::{Density, Estimate, Observables, Results};

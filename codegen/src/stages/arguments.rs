@@ -1,12 +1,12 @@
 //! The arguments of a stage's kernel, given where things lie.
 
 use monograph_plan::Packing;
-use monograph_plan::ops::{Activation, Buffer, Finish, Weight};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Weight};
 
 use super::{Backward, Product, Stage};
 use crate::QUAD;
 use crate::arguments::*;
-use crate::supports::Layout;
+use crate::supports::SparseLayout;
 
 /// Where the arrays of some samples lie.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub struct Memory<'a> {
     /// The words of the sparse matrices.
     pub words: Address,
     /// Their layouts.
-    pub supports: &'a [Layout],
+    pub supports: &'a [SparseLayout],
     /// Room for the sums of one sparse product's segments.
     pub segments: Address,
     /// Room for one stage's partial sums.
@@ -55,22 +55,22 @@ impl Memory<'_> {
     }
 
     /// The output of an op whose buffers are all in memory.
-    pub fn output(&self, finish: Finish, buffer: Buffer) -> Output {
-        let addend = finish.addend.map_or(0, |addend| (self.buffers)(addend.buffer));
-        Output { addend, ..self.finish(finish, self.matrix(buffer)) }
+    pub fn output(&self, epilogue: Epilogue, buffer: Buffer) -> Output {
+        let addend = epilogue.addend.map_or(0, |addend| (self.buffers)(addend.buffer));
+        Output { addend, ..self.epilogue(epilogue, self.matrix(buffer)) }
     }
 
     /// For [`Kernel::Product`](crate::library::Kernel::Product).
     pub fn product(&self, stage: &Stage, product: &Product) -> ProductKernel {
-        let Product { input, weight, window, transposed, finish, output, readout, .. } = *product;
-        let is_masked = finish.activation == Activation::ReluBackward;
+        let Product { input, weight, window, transposed, epilogue, output, readout, .. } = *product;
+        let is_masked = epilogue.activation == Activation::ReluBackward;
         ProductKernel {
             tiling: self.tiling(stage, output),
             input: self.operand(stage, input),
             weights: self.weights(weight, transposed),
             window: window.into(),
-            output: self.result(stage, finish, output, readout.is_some()),
-            addend: self.view(stage, finish.addend.map(|addend| addend.buffer)),
+            output: self.result(stage, epilogue, output, readout.is_some()),
+            addend: self.view(stage, epilogue.addend.map(|addend| addend.buffer)),
             mask: self.view(stage, is_masked.then_some(output)),
             is_split: false,
             has_readout: readout.is_some(),
@@ -83,8 +83,9 @@ impl Memory<'_> {
     pub fn backward(&self, stage: &Stage, backward: &Backward) -> BackwardKernel {
         let Backward { input, gradient, weight, window, bias, input_gradient, .. } = *backward;
         let has_narrow_gradients = backward.narrow_gradients.is_some();
-        let result = |(finish, output)| self.result(stage, finish, output, has_narrow_gradients);
-        let addend = input_gradient.and_then(|(finish, _)| Some(finish.addend?.buffer));
+        let result =
+            |(epilogue, output)| self.result(stage, epilogue, output, has_narrow_gradients);
+        let addend = input_gradient.and_then(|(epilogue, _)| Some(epilogue.addend?.buffer));
         BackwardKernel {
             tiling: self.tiling(stage, input),
             input: self.view(stage, Some(input)),
@@ -137,18 +138,24 @@ impl Memory<'_> {
         }
     }
 
-    fn result(&self, stage: &Stage, finish: Finish, buffer: Buffer, is_transient: bool) -> Output {
-        let output = self.finish(finish, self.shape(stage, buffer));
+    fn result(
+        &self,
+        stage: &Stage,
+        epilogue: Epilogue,
+        buffer: Buffer,
+        is_transient: bool,
+    ) -> Output {
+        let output = self.epilogue(epilogue, self.shape(stage, buffer));
         Output { steps: output.steps | if is_transient { TRANSIENT } else { PLAIN }, ..output }
     }
 
-    fn finish(&self, finish: Finish, matrix: Matrix) -> Output {
+    fn epilogue(&self, epilogue: Epilogue, matrix: Matrix) -> Output {
         Output {
             matrix,
-            steps: Output::steps(finish),
-            bias: finish.bias.map_or(0, |bias| self.address(bias)),
+            steps: Output::steps(epilogue),
+            bias: epilogue.bias.map_or(0, |bias| self.address(bias)),
             addend: 0,
-            addend_scale: finish.addend.map_or(0.0, |addend| addend.scale),
+            addend_scale: epilogue.addend.map_or(0.0, |addend| addend.scale),
         }
     }
 

@@ -5,17 +5,17 @@
 
 use std::ops::Range;
 
-use monograph_plan::ops::{Activation, Addend, Buffer, Finish, Op, Source};
+use monograph_plan::ops::{Activation, Addend, Buffer, Epilogue, Op, Source};
 
 use super::{Backward, NarrowLayer, Operand, Product, Readout, Stage, View, Work};
 use crate::QUAD;
 use crate::library::PIECE_ROWS;
-use crate::supports::Layout;
+use crate::supports::SparseLayout;
 
 /// A narrower activation is as cheap to read as to recompute.
 const FEWEST_COLUMNS: usize = 16;
 
-pub(super) fn fold(stages: Vec<Stage>, supports: &[Layout]) -> Vec<Stage> {
+pub(super) fn fold(stages: Vec<Stage>, supports: &[SparseLayout]) -> Vec<Stage> {
     let mut folder = Folder { stages, supports };
     // Backwards, so that the stages that a fold removes never shift one that is still to come.
     for position in (0..folder.stages.len()).rev() {
@@ -30,7 +30,7 @@ pub(super) fn fold(stages: Vec<Stage>, supports: &[Layout]) -> Vec<Stage> {
 /// Each fold gives `None`, and changes nothing, where it does not apply.
 struct Folder<'a> {
     stages: Vec<Stage>,
-    supports: &'a [Layout],
+    supports: &'a [SparseLayout],
 }
 
 impl Folder<'_> {
@@ -38,26 +38,26 @@ impl Folder<'_> {
     fn readout(&mut self, position: usize) -> Option<()> {
         let product = self.large_product(position)?;
         let (y, next) = (product.output, position + 1);
-        let Work::Single(Op::Map { source, finish, output: sums }) = self.stages.get(next)?.work
+        let Work::Single(Op::Map { source, epilogue, output: sums }) = self.stages.get(next)?.work
         else {
             return None;
         };
         // No piece spans two samples, so each sample's last piece is partly idle.
         let fills_pieces = 4 * y.rows.next_multiple_of(PIECE_ROWS) <= 5 * y.rows;
         let first_step = Source::SumRows { input: y, group: PIECE_ROWS, scale: 1.0 };
-        if (source, finish) != (first_step, Finish::default()) || !fills_pieces {
+        if (source, epilogue) != (first_step, Epilogue::default()) || !fills_pieces {
             return None;
         }
 
         let users = self.users(y, next + 1..self.stages.len());
         if let Some((&repeat, readers)) = users.split_first() {
-            let masks = Finish { activation: Activation::ReluBackward, ..Finish::default() };
+            let masks = Epilogue { activation: Activation::ReluBackward, ..Epilogue::default() };
             let (input, scale) = match self.stages[repeat].work {
                 Work::Single(Op::Map {
                     source: Source::RepeatRow { input, scale },
-                    finish,
+                    epilogue,
                     output,
-                }) if (finish, output) == (masks, y) => (input, scale),
+                }) if (epilogue, output) == (masks, y) => (input, scale),
                 _ => return None,
             };
             if self.first_writer(&[y, input], repeat + 1).is_some() {
@@ -75,7 +75,7 @@ impl Folder<'_> {
     /// Recomputes a layer with narrow inputs wherever it is read.
     fn narrow_layer(&mut self, position: usize) -> Option<()> {
         let last = self.narrow_product(position)?;
-        let (y, Finish { bias, addend, activation }) = (last.output, last.finish);
+        let (y, Epilogue { bias, addend, activation }) = (last.output, last.epilogue);
         let first = match addend {
             Some(addend) => Some(self.first_term(position, addend)?),
             None => None,
@@ -108,7 +108,7 @@ impl Folder<'_> {
         let Some(support) = input.support else { return drop(self.stages.remove(position)) };
         let source = Source::Propagate { support, input: input.source };
         self.stages[position].work =
-            Work::Single(Op::Map { source, finish: Finish::default(), output: input.buffer });
+            Work::Single(Op::Map { source, epilogue: Epilogue::default(), output: input.buffer });
     }
 
     /// Sums a narrow layer's gradients in the launch that gives the gradient of its output.
@@ -137,7 +137,7 @@ impl Folder<'_> {
     /// The product just before `position`, if all it does is to give that stage's addend.
     fn first_term(&self, position: usize, addend: Addend) -> Option<Product> {
         let term = self.narrow_product(position.checked_sub(1)?)?;
-        let is_plain = term.finish == Finish::default() && addend.scale == 1.0;
+        let is_plain = term.epilogue == Epilogue::default() && addend.scale == 1.0;
         let is_alone = self.users(term.output, position + 1..self.stages.len()).is_empty();
         (term.output == addend.buffer && is_plain && is_alone).then_some(term)
     }

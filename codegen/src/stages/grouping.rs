@@ -1,7 +1,7 @@
 //! Groups consecutive ops into stages, wherever that keeps a buffer out of global memory, or reads
 //! one once instead of twice.
 
-use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Op, Source};
 
 use super::{Backward, Operand, Product, Stage, Work};
 use crate::Precision;
@@ -73,7 +73,7 @@ impl Cursor<'_> {
                 && product.weight == weight
                 && can_consume(product, gradient)
                 // The kernel takes the ReLU's mask from its copy of the input.
-                && (product.finish.activation != Activation::ReluBackward || product.output == input)
+                && (product.epilogue.activation != Activation::ReluBackward || product.output == input)
         });
         let end = if product.is_some() { ahead } else { self };
         let backward = Backward {
@@ -83,7 +83,7 @@ impl Cursor<'_> {
             weight,
             window,
             bias: summed.map(|(_, bias)| bias),
-            input_gradient: product.map(|product| (product.finish, product.output)),
+            input_gradient: product.map(|product| (product.epilogue, product.output)),
             narrow_gradients: None,
         };
         Some((Work::Backward(backward), end.position))
@@ -91,8 +91,8 @@ impl Cursor<'_> {
 
     fn propagation(&mut self) -> Option<Operand> {
         self.take(|op| match op {
-            Op::Map { source: Source::Propagate { support, input }, finish, output }
-                if finish == Finish::default() =>
+            Op::Map { source: Source::Propagate { support, input }, epilogue, output }
+                if epilogue == Epilogue::default() =>
             {
                 Some(Operand { source: input, support: Some(support), ..Operand::stored(output) })
             }
@@ -103,7 +103,7 @@ impl Cursor<'_> {
     fn plain_product(&mut self) -> Option<Product> {
         let precision = self.precision;
         self.take(|op| {
-            let Op::Map { source, finish, output } = op else { return None };
+            let Op::Map { source, epilogue, output } = op else { return None };
             let Source::Product { input, weight, window, transposed } = source else { return None };
             let piece = Piece::for_product(input.columns, output.columns, precision);
             let input = Operand::stored(input);
@@ -113,7 +113,7 @@ impl Cursor<'_> {
                 weight,
                 window,
                 transposed,
-                finish,
+                epilogue,
                 output,
                 readout: None,
             })
@@ -143,7 +143,8 @@ impl Operand {
 /// Whether a product can run in the launch that computes its input. Other blocks are then still
 /// reading the source, and the operand is not yet in global memory.
 fn can_consume(product: &Product, operand: Operand) -> bool {
-    let adds_operand = product.finish.addend.is_some_and(|addend| addend.buffer == operand.buffer);
+    let adds_operand =
+        product.epilogue.addend.is_some_and(|addend| addend.buffer == operand.buffer);
     product.input.buffer == operand.buffer
         && (operand.support.is_none() || product.output != operand.source && !adds_operand)
 }

@@ -1,6 +1,6 @@
 //! The work of one launch, and the buffers that it touches.
 
-use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source, Weight, Window};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Op, Source, Weight, Window};
 
 use crate::library::{Kernel, PIECE_ROWS, Piece};
 
@@ -28,7 +28,7 @@ pub enum Work {
     Backward(Backward),
 }
 
-/// output = finish(input · weight).
+/// output = epilogue(input · weight).
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the fields are those of `Source::Product` and `Op::Map`")]
 pub struct Product {
@@ -37,7 +37,7 @@ pub struct Product {
     pub weight: Weight,
     pub window: Option<Window>,
     pub transposed: bool,
-    pub finish: Finish,
+    pub epilogue: Epilogue,
     pub output: Buffer,
     /// What is written in place of the output.
     pub readout: Option<Readout>,
@@ -55,7 +55,7 @@ pub struct Backward {
     /// Its gradient is the sum of the rows of the gradient's source.
     pub bias: Option<Weight>,
     /// Where gradient · weightᵀ goes.
-    pub input_gradient: Option<(Finish, Buffer)>,
+    pub input_gradient: Option<(Epilogue, Buffer)>,
     /// The layer that made the input, if its gradients are written in place of the input's.
     pub narrow_gradients: Option<NarrowLayer>,
 }
@@ -182,11 +182,11 @@ impl Stage {
     pub(super) fn reads(&self) -> Vec<Buffer> {
         let (input, result) = match self.work {
             Work::Single(op) => return op.reads().map(|(buffer, _)| buffer).collect(),
-            Work::Product(product) => (None, Some((product.finish, product.output))),
+            Work::Product(product) => (None, Some((product.epilogue, product.output))),
             Work::Backward(backward) => (Some(backward.input), backward.input_gradient),
         };
-        let addend = result.and_then(|(finish, _)| Some(finish.addend?.buffer));
-        let mask = result.filter(|(finish, _)| finish.activation == Activation::ReluBackward);
+        let addend = result.and_then(|(epilogue, _)| Some(epilogue.addend?.buffer));
+        let mask = result.filter(|(epilogue, _)| epilogue.activation == Activation::ReluBackward);
         let source = self.operand().map(|operand| operand.source);
         [source, input, addend, mask.map(|(_, output)| output)].into_iter().flatten().collect()
     }

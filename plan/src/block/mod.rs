@@ -18,11 +18,13 @@
 
 mod builder;
 mod expression;
+#[doc(hidden)]
 pub mod program;
 mod topology;
 
 pub use builder::Builder;
 pub use expression::{Expr, IntoExpr};
+#[doc(hidden)]
 pub use program::Program;
 pub use topology::Topology;
 
@@ -68,6 +70,7 @@ impl Reduction {
 
 /// The extent of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub struct Shape {
     /// Its rows.
     pub domain: Domain,
@@ -86,6 +89,7 @@ impl Shape {
 
 /// A named value that a block takes, gives or carries from one run to the next.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Attribute {
     /// Its name.
     pub name: String,

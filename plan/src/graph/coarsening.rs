@@ -16,6 +16,7 @@ impl Graph {
     /// Joins the ends of each edge that are still free, by falling absolute weight. Equal edges
     /// go in the order of their nodes, so two coarsenings of an even square lattice give 2 × 2
     /// blocks.
+    #[doc(hidden)]
     pub fn coarsened(&self) -> Coarsening {
         // Of a bond's two directions, the later finds its ends as the earlier left them.
         let is_symmetric = self.adjacency.is_symmetric();

@@ -9,6 +9,7 @@ mod ordering;
 mod rows;
 mod spectrum;
 
+#[doc(hidden)]
 pub use coarsening::Coarsening;
 pub use csr::{Csr, Entry};
 pub use graphs::Graphs;

@@ -1,7 +1,7 @@
 //! Y = act(Σₖ Sₖ X Wₖ + b), which most layers are, and its gradients.
 
 use super::builder::{Builder, Pass, Support, Value};
-use crate::ops::{Activation, Addend, Buffer, Finish, Op, Source, Weight, Window};
+use crate::ops::{Activation, Addend, Buffer, Epilogue, Op, Source, Weight, Window};
 
 /// A layer's sum, before its activation.
 pub(crate) struct Formula {
@@ -84,7 +84,7 @@ pub(crate) fn affine(
     builder.sum(
         Pass::Forward,
         &sums.forward,
-        Finish { bias, addend: skip(x.buffer), activation },
+        Epilogue { bias, addend: skip(x.buffer), activation },
         y,
     );
     builder.backpropagate(x, &sums.backward, skip(y));
@@ -114,7 +114,7 @@ fn propagated(
             // dW = (S X)ᵀ G and dX = Sᵀ (G Wᵀ).
             weight_gradient(builder, sx, y, weight, None);
             if x.needs_gradient {
-                builder.sum(Pass::Backward, &[product(y, true)], Finish::default(), sx);
+                builder.sum(Pass::Backward, &[product(y, true)], Epilogue::default(), sx);
                 sums.backward.push(support.transposed().times(sx));
             }
             return;
@@ -148,7 +148,7 @@ fn selected(
     let u = builder.compute(Pass::Backward, support.times(y), rows, weight.outputs);
     weight_gradient(builder, sx, u, weight, None);
     if x.needs_gradient {
-        builder.sum(Pass::Backward, &[product(u, true)], Finish::default(), sx);
+        builder.sum(Pass::Backward, &[product(u, true)], Epilogue::default(), sx);
         sums.backward.push(support.transposed().times(sx));
     }
 }
@@ -201,7 +201,7 @@ fn polynomials(
         builder.sum(
             pass,
             &[support.times(terms[k - 1])],
-            Finish { addend, ..Finish::default() },
+            Epilogue { addend, ..Epilogue::default() },
             next,
         );
         terms.push(next);

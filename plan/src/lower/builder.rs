@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Lowered;
 use crate::graph::{Csr, Graph, Spectrum};
-use crate::ops::{Activation, Addend, Buffer, Finish, Function, Head, Loss, Op, Source, Weight};
+use crate::ops::{Activation, Addend, Buffer, Epilogue, Function, Head, Loss, Op, Source, Weight};
 use crate::tensor::Start;
 use crate::{Plan, Tensor};
 
@@ -163,21 +163,24 @@ impl<'a> Builder<'a> {
     /// Computes a source into a new buffer.
     pub fn compute(&mut self, pass: Pass, source: Source, rows: usize, columns: usize) -> Buffer {
         let output = self.buffer(rows, columns);
-        self.push(pass, Op::Map { source, finish: Finish::default(), output });
+        self.push(pass, Op::Map { source, epilogue: Epilogue::default(), output });
         output
     }
 
-    /// output = finish(Σ sources). Each partial sum is the addend of the next source.
-    pub fn sum(&mut self, pass: Pass, sources: &[Source], finish: Finish, output: Buffer) {
+    /// output = epilogue(Σ sources). Each partial sum is the addend of the next source.
+    pub fn sum(&mut self, pass: Pass, sources: &[Source], epilogue: Epilogue, output: Buffer) {
         let (&last, others) = sources.split_last().expect("a layer has at least one term");
-        let mut addend = finish.addend;
+        let mut addend = epilogue.addend;
         for &source in others {
             let buffer = self.buffer(output.rows, output.columns);
-            let finish = Finish { addend, ..Finish::default() };
-            self.push(pass, Op::Map { source, finish, output: buffer });
+            let epilogue = Epilogue { addend, ..Epilogue::default() };
+            self.push(pass, Op::Map { source, epilogue, output: buffer });
             addend = Some(Addend { buffer, scale: 1.0 });
         }
-        self.push(pass, Op::Map { source: last, finish: Finish { addend, ..finish }, output });
+        self.push(
+            pass,
+            Op::Map { source: last, epilogue: Epilogue { addend, ..epilogue }, output },
+        );
     }
 
     /// Replaces `x` with its gradient Σ sources + addend, if anything needs that.
@@ -185,7 +188,12 @@ impl<'a> Builder<'a> {
         if x.needs_gradient {
             let activation =
                 if x.rectified { Activation::ReluBackward } else { Activation::Identity };
-            self.sum(Pass::Backward, sources, Finish { bias: None, addend, activation }, x.buffer);
+            self.sum(
+                Pass::Backward,
+                sources,
+                Epilogue { bias: None, addend, activation },
+                x.buffer,
+            );
         }
     }
 

@@ -4,7 +4,7 @@ use super::Lowered;
 use super::affine::{Formula, Term, affine};
 use super::builder::{Builder, Pass, Support, Value};
 use crate::graph::{Coarsening, Csr};
-use crate::ops::{Activation, Addend, Finish, Op, Source};
+use crate::ops::{Activation, Addend, Epilogue, Op, Source};
 
 /// The most rows that a readout adds in one run. Longer sums form a tree, which keeps float32
 /// accurate and gives a large graph's sum to many threads.
@@ -21,10 +21,15 @@ pub(crate) fn pair_means(builder: &mut Builder, x: Value) -> Lowered<Value> {
 pub(crate) fn pair_maxima(builder: &mut Builder, x: Value) -> Lowered<Value> {
     let (pairs, [first, difference]) = pair_up(builder, x, [[1.0, 0.0], [-1.0, 1.0]])?;
     let [excess, y] = [(); 2].map(|()| builder.buffer(pairs, x.buffer.columns));
-    let with = |activation| Finish { activation, ..Finish::default() };
+    let with = |activation| Epilogue { activation, ..Epilogue::default() };
     builder.sum(Pass::Forward, &[difference.times(x.buffer)], with(Activation::Relu), excess);
     let addend = Some(Addend { buffer: excess, scale: 1.0 });
-    builder.sum(Pass::Forward, &[first.times(x.buffer)], Finish { addend, ..Finish::default() }, y);
+    builder.sum(
+        Pass::Forward,
+        &[first.times(x.buffer)],
+        Epilogue { addend, ..Epilogue::default() },
+        y,
+    );
 
     if x.needs_gradient {
         let identity = builder.support(Csr::identity(pairs));

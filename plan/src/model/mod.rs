@@ -63,6 +63,7 @@ impl Model {
     }
 
     /// The same model with `mean` in place of a readout that is [`Trait::Extensive`].
+    #[doc(hidden)]
     pub fn averaging(&self) -> Self {
         let mean = Layer::parse("mean").expect("it is a layer");
         let layers = self.layers.iter().map(|it| if it.is(Trait::Extensive) { &mean } else { it });
@@ -70,6 +71,7 @@ impl Model {
     }
 
     /// About how many copies of the graph's adjacency matrix its plan holds.
+    #[doc(hidden)]
     pub fn operator_copies(&self) -> usize {
         // Layers of one kind share an operator. One with a row for each edge has several.
         let kinds: HashSet<_> = self.layers.iter().map(Layer::name).collect();

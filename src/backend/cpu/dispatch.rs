@@ -1,4 +1,4 @@
-//! Runs an op on a block: chooses its kernel, and hands it the operands.
+//! Runs an op on a slab: chooses its kernel, and hands it the operands.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -6,49 +6,49 @@ use std::ops::Range;
 use super::fusion::{Fused, MOST_EARLIER_TERMS};
 use super::kernels::{self, Matrix, Output};
 use super::memory::Shared;
-use super::operands::Block;
+use super::operands::Slab;
 use super::schedule::Home;
 use super::stages::Stage;
 use super::tile::{Partial, Tile};
 use crate::plan::dropout;
-use crate::plan::ops::{Buffer, Finish, Op, Source};
+use crate::plan::ops::{Buffer, Epilogue, Op, Source};
 
 impl Tile<'_> {
-    /// Runs some blocks of a stage. Calls that overlap in time must be for the same stage and for
-    /// different blocks.
+    /// Runs some slabs of a stage. Calls that overlap in time must be for the same stage and for
+    /// different slabs.
     pub fn run(
         &self,
         stage: &Stage,
-        blocks: Range<usize>,
+        slabs: Range<usize>,
         scratch: &mut [f32],
         partial: &mut Partial<'_>,
     ) {
-        let (scratch, all) = (Shared::new(scratch), self.blocks(stage));
-        for (samples, in_sample) in blocks.map(|block| all.get(block)) {
+        let (scratch, all) = (Shared::new(scratch), self.slabs(stage));
+        for (samples, in_sample) in slabs.map(|slab| all.get(slab)) {
             let first = samples.start * stage.rows + in_sample.start;
             let rows = first..first + samples.len() * in_sample.len();
-            let block = Block { tile: self, samples, in_sample, rows, scratch };
-            stage.calls.iter().for_each(|call| block.run(call, partial));
+            let slab = Slab { tile: self, samples, in_sample, rows, scratch };
+            stage.calls.iter().for_each(|call| slab.run(call, partial));
         }
     }
 }
 
-impl Block<'_> {
+impl Slab<'_> {
     fn run(&self, call: &Fused, partial: &mut Partial<'_>) {
         let Tile { program, arrays, samples, .. } = self.tile;
         let cpu = program.instructions;
         match *call.op() {
-            Op::Map { source, mut finish, output } => {
-                if let Some(Op::Map { finish: first, .. }) = call.earlier_terms().first() {
-                    finish.addend = first.addend;
+            Op::Map { source, mut epilogue, output } => {
+                if let Some(Op::Map { epilogue: first, .. }) = call.earlier_terms().first() {
+                    epilogue.addend = first.addend;
                 }
                 let totals = call.bias.map(|bias| &mut partial.gradient[self.span(bias)]);
-                self.map(call.earlier_terms(), source, finish, output, totals);
+                self.map(call.earlier_terms(), source, epilogue, output, totals);
             }
             Op::Flatten { input, output } => {
                 let mut flat = self.write(output);
                 for run in self.runs() {
-                    let flat = flat.row(run.in_block.start);
+                    let flat = flat.row(run.in_slab.start);
                     flat[output.columns..].fill(0.0);
                     let flat = &mut flat[..output.columns];
                     cpu.run(kernels::Flatten { input: self.read_sample(input, run.sample), flat });
@@ -60,7 +60,7 @@ impl Block<'_> {
                 for run in self.runs() {
                     let position = self.tile.place(run.sample).position as u32;
                     let key = |row| dropout::row_key(step_key, stream, position, row as u32);
-                    let (values, keys) = (values.rows(run.in_block), run.in_sample.map(key));
+                    let (values, keys) = (values.rows(run.in_slab), run.in_sample.map(key));
                     cpu.run(kernels::Dropout { values, keys, probability });
                 }
             }
@@ -71,7 +71,7 @@ impl Block<'_> {
                     let targets =
                         &arrays.targets[first + run.in_sample.start * prediction.columns..];
                     let weights = arrays.row_weights.map(|weights| &weights[run.in_sample]);
-                    let values = values.rows(run.in_block);
+                    let values = values.rows(run.in_slab);
                     *partial.loss +=
                         kernels::loss(loss, values, targets, weights, arrays.loss_factor);
                 }
@@ -82,7 +82,7 @@ impl Block<'_> {
                 let first = samples.start * input.rows;
                 let places = deferred.places(first + self.rows.start..first + self.rows.end);
                 for (place, operand) in places.into_iter().zip([input, gradient]) {
-                    // SAFETY: these rows of the batch belong to this block alone.
+                    // SAFETY: these rows of the batch belong to this slab alone.
                     unsafe { arrays.saved.write(place) }.copy_from_slice(self.read(operand).values);
                 }
             }
@@ -107,7 +107,7 @@ impl Block<'_> {
     fn emit(&self, buffer: Buffer) {
         let Tile { program, arrays, places, samples, .. } = self.tile;
         let copy = |input: Matrix<'_>, start: usize| {
-            // SAFETY: these rows of the batch's results belong to this block alone.
+            // SAFETY: these rows of the batch's results belong to this slab alone.
             let flat =
                 unsafe { arrays.results.write(start..start + input.height * buffer.columns) };
             program.instructions.run(kernels::Flatten { input, flat });
@@ -120,7 +120,7 @@ impl Block<'_> {
         }
         for run in self.runs() {
             let start = self.tile.place(run.sample).result + run.in_sample.start * buffer.columns;
-            copy(self.read(buffer).rows(run.in_block), start);
+            copy(self.read(buffer).rows(run.in_slab), start);
         }
     }
 
@@ -128,7 +128,7 @@ impl Block<'_> {
         &self,
         earlier_terms: &[Op],
         source: Source,
-        finish: Finish,
+        epilogue: Epilogue,
         buffer: Buffer,
         totals: Option<&mut [f32]>,
     ) {
@@ -136,9 +136,9 @@ impl Block<'_> {
         let cpu = program.instructions;
         let mut output = Output {
             matrix: self.write(buffer),
-            bias: finish.bias.map(|bias| &arrays.weights[self.span(bias)]),
-            addend: finish.addend.map(|addend| (self.read(addend.buffer), addend.scale)),
-            activation: finish.activation,
+            bias: epilogue.bias.map(|bias| &arrays.weights[self.span(bias)]),
+            addend: epilogue.addend.map(|addend| (self.read(addend.buffer), addend.scale)),
+            activation: epilogue.activation,
         };
         match source {
             Source::Product { input, weight, transposed: true, .. }
@@ -180,7 +180,7 @@ impl Block<'_> {
             }
             Source::Sample => self.runs().for_each(|run| {
                 let flat = self.inputs(&run, buffer, 0);
-                let output = output.rows(run.in_block);
+                let output = output.rows(run.in_slab);
                 if output.matrix.stride == buffer.columns {
                     output.matrix.values.copy_from_slice(&flat[..output.matrix.values.len()]);
                 } else {
@@ -189,7 +189,7 @@ impl Block<'_> {
             }),
             Source::SamplePart { offset } => self.runs().for_each(|run| {
                 let flat = self.inputs(&run, buffer, offset);
-                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
+                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_slab) });
             }),
             Source::Fill(value) => cpu.run(kernels::Fill { value, output }),
             Source::Apply { function, left, right } => cpu.run(kernels::Apply {
@@ -201,13 +201,13 @@ impl Block<'_> {
             Source::Extreme { function, support, input } => self.runs().for_each(|run| {
                 let (pattern, input) =
                     (&supports[support].csr, self.read_sample(input, run.sample));
-                let (rows, output) = (run.in_sample, output.rows(run.in_block));
+                let (rows, output) = (run.in_sample, output.rows(run.in_slab));
                 cpu.run(kernels::Extreme { function, pattern, rows, input, output });
             }),
             Source::Unflatten { input } => self.runs().for_each(|run| {
                 let flat = &self.read_sample(input, run.sample).row(0)
                     [run.in_sample.start * buffer.columns..];
-                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_block) });
+                cpu.run(kernels::Unflatten { flat, output: output.rows(run.in_slab) });
             }),
             Source::Propagate { support, input } => {
                 let matrix = &supports[support];
@@ -215,7 +215,7 @@ impl Block<'_> {
                 match matrix.dense_rows(rows.clone()).filter(|_| output.matrix.stride > 1) {
                     Some(left) => self.runs().for_each(|run| {
                         let weights = self.read_sample(input, run.sample).values;
-                        let (taps, output) = (None, output.rows(run.in_block));
+                        let (taps, output) = (None, output.rows(run.in_slab));
                         cpu.run(kernels::Product {
                             earlier: &[],
                             input: left,
@@ -240,7 +240,7 @@ impl Block<'_> {
             Source::SumRows { input, group, scale } => self.runs().for_each(|run| {
                 let rows = run.in_sample.start * group..input.rows.min(run.in_sample.end * group);
                 let input = self.read_sample(input, run.sample).rows(rows);
-                let output = output.rows(run.in_block);
+                let output = output.rows(run.in_slab);
                 cpu.run(kernels::SumRows { input, group, scale, output });
             }),
             Source::RepeatRow { input, scale } => {

@@ -183,9 +183,9 @@ impl Work<'_> {
         arena: &mut [f32],
         scratch: &mut [f32],
     ) {
-        self.each_stage(group, arena, |tile, stage, blocks, parts| {
+        self.each_stage(group, arena, |tile, stage, slabs, parts| {
             for (part, shard) in shards.reborrow().chunks(1).take(parts).enumerate() {
-                tile.run(stage, share(blocks, part, parts), scratch, &mut shard.partial());
+                tile.run(stage, share(slabs, part, parts), scratch, &mut shard.partial());
             }
         });
     }
@@ -198,15 +198,15 @@ impl Work<'_> {
         arena: &mut [f32],
         scratches: &[Mutex<Aligned>],
     ) {
-        self.each_stage(group, arena, |tile, stage, blocks, parts| {
+        self.each_stage(group, arena, |tile, stage, slabs, parts| {
             shards.reborrow().par_chunks(1).take(parts).enumerate().for_each(|(part, shard)| {
-                let blocks = share(blocks, part, parts);
-                tile.run(stage, blocks, &mut own(scratches), &mut shard.partial());
+                let slabs = share(slabs, part, parts);
+                tile.run(stage, slabs, &mut own(scratches), &mut shard.partial());
             });
         });
     }
 
-    /// Calls `run` with each stage of each tile of a group, its blocks, and the parts that have any.
+    /// Calls `run` with each stage of each tile of a group, its slabs, and the parts that have any.
     fn each_stage(
         &self,
         group: usize,
@@ -218,8 +218,8 @@ impl Work<'_> {
             let (program, supports) = (&self.programs[*shape], &arrays.supports[*graph][..]);
             let tile = Tile { program, supports, arrays, places, samples: samples.clone(), arena };
             for stage in &program.schedule.stages {
-                let blocks = tile.blocks(stage).count();
-                run(&tile, stage, blocks, program.schedule.parts.min(blocks));
+                let slabs = tile.slabs(stage).count();
+                run(&tile, stage, slabs, program.schedule.parts.min(slabs));
             }
         }
     }

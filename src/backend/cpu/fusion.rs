@@ -1,6 +1,6 @@
 //! Finds neighbouring ops that one kernel can run, so that values between them stay in registers.
 
-use crate::plan::ops::{Addend, Finish, Op, Source, Weight};
+use crate::plan::ops::{Addend, Epilogue, Op, Source, Weight};
 
 /// The most dense products that are summed before the last one of a kernel.
 pub(super) const MOST_EARLIER_TERMS: usize = 7;
@@ -54,17 +54,18 @@ fn is_next_term(
     is_deferred: impl Fn(Weight) -> bool,
 ) -> bool {
     let dense = |op: &Op| match *op {
-        Op::Map { source: Source::Product { weight, window: None, .. }, finish, output } => {
-            (!is_deferred(weight)).then_some((finish, output))
+        Op::Map { source: Source::Product { weight, window: None, .. }, epilogue, output } => {
+            (!is_deferred(weight)).then_some((epilogue, output))
         }
         _ => None,
     };
-    let (Some((earlier, sum)), Some((finish, output))) = (terms.last().and_then(dense), dense(op))
+    let (Some((earlier, sum)), Some((epilogue, output))) =
+        (terms.last().and_then(dense), dense(op))
     else {
         return false;
     };
-    earlier == Finish { addend: earlier.addend, ..Finish::default() }
-        && finish.addend == Some(Addend { buffer: sum, scale: 1.0 })
+    earlier == Epilogue { addend: earlier.addend, ..Epilogue::default() }
+        && epilogue.addend == Some(Addend { buffer: sum, scale: 1.0 })
         && terms.iter().flat_map(Op::buffers).all(|used| used != output)
         && uses[sum.id] == 2
 }

@@ -1,4 +1,4 @@
-//! Finds a block's rows of each buffer, and of the caller's arrays.
+//! Finds a slab's rows of each buffer, and of the caller's arrays.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -9,32 +9,32 @@ use super::schedule::Home;
 use super::tile::Tile;
 use crate::plan::ops::{Buffer, Weight, Window};
 
-pub(super) struct Block<'a> {
+pub(super) struct Slab<'a> {
     pub tile: &'a Tile<'a>,
     /// Positions in the tile.
     pub samples: Range<usize>,
-    /// The block's rows in each of those samples, and among the tile's rows.
+    /// The slab's rows in each of those samples, and among the tile's rows.
     pub in_sample: Range<usize>,
     pub rows: Range<usize>,
     pub scratch: Shared<'a>,
 }
 
-/// The rows of a block that belong to one sample.
+/// The rows of a slab that belong to one sample.
 pub(super) struct Run {
     /// The sample's position in the tile.
     pub sample: usize,
     pub in_sample: Range<usize>,
-    pub in_block: Range<usize>,
+    pub in_slab: Range<usize>,
 }
 
-impl Block<'_> {
-    /// Cuts the block where one sample ends and the next begins.
+impl Slab<'_> {
+    /// Cuts the slab where one sample ends and the next begins.
     pub fn runs(&self) -> impl Iterator<Item = Run> {
         let rows = self.in_sample.len();
         self.samples.clone().enumerate().map(move |(index, sample)| Run {
             sample,
             in_sample: self.in_sample.clone(),
-            in_block: index * rows..(index + 1) * rows,
+            in_slab: index * rows..(index + 1) * rows,
         })
     }
 
@@ -45,7 +45,7 @@ impl Block<'_> {
         &self.tile.arrays.inputs[start + run.in_sample.start * buffer.columns..]
     }
 
-    /// The rows that a product reads for this block: its own, or through a window the tile's.
+    /// The rows that a product reads for this slab: its own, or through a window the tile's.
     pub fn left_operand(
         &self,
         input: Buffer,
@@ -88,7 +88,7 @@ impl Block<'_> {
         self.read_rows(buffer, sample * buffer.rows..(sample + 1) * buffer.rows)
     }
 
-    /// All rows of the block's samples.
+    /// All rows of the slab's samples.
     pub fn read_samples(&self, buffer: Buffer) -> Matrix<'_> {
         self.read_rows(buffer, self.samples.start * buffer.rows..self.samples.end * buffer.rows)
     }
@@ -97,7 +97,7 @@ impl Block<'_> {
     pub fn read_rows(&self, buffer: Buffer, rows: Range<usize>) -> Matrix<'_> {
         let (memory, part, stride) = self.locate(buffer, &rows);
         // SAFETY: no op reads its own output through this, and buffers that live at once lie
-        // apart. Other blocks write only their own rows, and only of buffers that this stage
+        // apart. Other slabs write only their own rows, and only of buffers that this stage
         // reads row by row.
         let values = unsafe { memory.read(part) };
         Matrix { values, height: rows.len(), columns: buffer.columns, stride }
@@ -106,7 +106,7 @@ impl Block<'_> {
     #[inline(always)]
     pub fn write(&self, buffer: Buffer) -> MatrixMut<'_> {
         let (memory, part, stride) = self.locate(buffer, &self.rows);
-        // SAFETY: an op has one output, which lies apart from its operands. No other block of
+        // SAFETY: an op has one output, which lies apart from its operands. No other slab of
         // this stage touches these rows of a buffer that the stage writes.
         let values = unsafe { memory.write(part) };
         MatrixMut { values, height: self.rows.len(), columns: buffer.columns, stride }

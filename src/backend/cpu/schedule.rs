@@ -1,12 +1,12 @@
 //! Cuts a batch into pieces of work.
 //!
 //! A *tile* is a few samples, with their rows stacked. It passes through the ops a *stage* at a
-//! time, and through a stage one *block* of rows at a time. The tiles fall into *groups*, and each
-//! stage's blocks into *parts*. A part of a group is a *shard*, with a gradient of its own. None
+//! time, and through a stage one *slab* of rows at a time. The tiles fall into *groups*, and each
+//! stage's slabs into *parts*. A part of a group is a *shard*, with a gradient of its own. None
 //! of these depends on the number of threads, so neither does the order of any sum.
 
 use super::deferred::Deferred;
-use super::stages::{MOST_BLOCK_ROWS, Stage, only_stages};
+use super::stages::{MOST_SLAB_ROWS, Stage, only_stages};
 use super::strides::Strides;
 use super::windows::Windows;
 use crate::plan::Packing;
@@ -44,7 +44,7 @@ pub(super) struct Schedule {
     pub deferred: Vec<Deferred>,
     /// The values that the deferred weights' saved operands take.
     pub saved_values: usize,
-    /// By buffer: the only stage that uses it. It then exists a block at a time.
+    /// By buffer: the only stage that uses it. It then exists a slab at a time.
     only_stages: Vec<Option<usize>>,
     /// Those buffers, in values.
     scratch: Placement,
@@ -58,7 +58,7 @@ pub(super) struct Schedule {
 pub(super) enum Home {
     /// A tile's rows start at this offset in the arena.
     Arena(usize),
-    /// The current block's rows start at this offset in the thread's scratch.
+    /// The current slab's rows start at this offset in the thread's scratch.
     Scratch(usize),
 }
 
@@ -115,12 +115,12 @@ impl Schedule {
         let values = TILE_VALUES.max(packing.trainable()).min(LARGE_SAMPLE_VALUES);
         let samples = values / (sample_values + Windows::values(ops));
         let samples = samples.clamp(1, most_samples.div_ceil(groups));
-        let in_block = (MOST_BLOCK_ROWS / plan.input().rows).clamp(1, samples);
-        let tile_samples = samples - samples % in_block;
+        let in_slab = (MOST_SLAB_ROWS / plan.input().rows).clamp(1, samples);
+        let tile_samples = samples - samples % in_slab;
         let calls = stages.iter().flat_map(|stage| &stage.calls);
         let scratch = Placement::new(calls.map(|call| &call.ops[..]), |buffer| {
-            let block_rows = only_stages[buffer.id].map_or(0, |stage| stages[stage].block_rows);
-            size(buffer, block_rows.min(tile_samples * buffer.rows))
+            let slab_rows = only_stages[buffer.id].map_or(0, |stage| stages[stage].slab_rows);
+            size(buffer, slab_rows.min(tile_samples * buffer.rows))
         });
         Self {
             stages,

@@ -1,4 +1,4 @@
-//! Cuts a list of ops into stages, and a stage's rows into blocks.
+//! Cuts a list of ops into stages, and a stage's rows into slabs.
 
 use std::ops::Range;
 
@@ -9,18 +9,18 @@ use super::strides::Strides;
 use crate::Plan;
 use crate::plan::ops::{Buffer, Op, Reach};
 
-pub(super) const MOST_BLOCK_ROWS: usize = 8 * WINDOW;
-/// A block of wide rows has fewer, so that each of its buffers has about this many values.
-const BLOCK_VALUES: usize = 64 << 10;
+pub(super) const MOST_SLAB_ROWS: usize = 8 * WINDOW;
+/// A slab of wide rows has fewer, so that each of its buffers has about this many values.
+const SLAB_VALUES: usize = 64 << 10;
 
-/// A run of ops within which no block reads a row that another block writes.
+/// A run of ops within which no slab reads a row that another slab writes.
 pub(super) struct Stage {
     /// Its ops, as calls of kernels.
     pub calls: Vec<Fused>,
     /// Of one sample.
     pub rows: usize,
-    /// A block is whole samples of at most so many rows in all, or whole windows of one sample.
-    pub block_rows: usize,
+    /// A slab is whole samples of at most so many rows in all, or whole windows of one sample.
+    pub slab_rows: usize,
 }
 
 impl Stage {
@@ -51,8 +51,8 @@ impl Stage {
 
     fn new(ops: &[Op], calls: Vec<Fused>, strides: &Strides) -> Self {
         let widest = ops.iter().fold(1, |widest, op| strides.of(op.subject()).max(widest));
-        let windows = (BLOCK_VALUES / widest / WINDOW).clamp(1, MOST_BLOCK_ROWS / WINDOW);
-        Self { calls, rows: ops[0].subject().rows, block_rows: windows * WINDOW }
+        let windows = (SLAB_VALUES / widest / WINDOW).clamp(1, MOST_SLAB_ROWS / WINDOW);
+        Self { calls, rows: ops[0].subject().rows, slab_rows: windows * WINDOW }
     }
 
     /// The buffers that its ops touch.
@@ -60,20 +60,19 @@ impl Stage {
         self.calls.iter().flat_map(|call| &call.ops).flat_map(Op::buffers)
     }
 
-    /// The blocks of a tile. Those of a long sample divide evenly among `parts`, if they can.
-    pub fn blocks(&self, samples: usize, parts: usize) -> Blocks {
-        let Self { rows, block_rows, .. } = *self;
-        let in_sample =
-            rows.div_ceil(block_rows).next_multiple_of(parts).min(rows.div_ceil(WINDOW));
-        match block_rows / rows {
-            0 => Blocks { samples, rows, together: 1, in_sample },
-            together => Blocks { samples, rows, together, in_sample: 1 },
+    /// The slabs of a tile. Those of a long sample divide evenly among `parts`, if they can.
+    pub fn slabs(&self, samples: usize, parts: usize) -> Slabs {
+        let Self { rows, slab_rows, .. } = *self;
+        let in_sample = rows.div_ceil(slab_rows).next_multiple_of(parts).min(rows.div_ceil(WINDOW));
+        match slab_rows / rows {
+            0 => Slabs { samples, rows, together: 1, in_sample },
+            together => Slabs { samples, rows, together, in_sample: 1 },
         }
     }
 }
 
 /// By buffer: the only stage that uses it, if there is one. A read across rows is never in its
-/// writer's stage, so such a buffer is used row by row, and need exist only a block at a time.
+/// writer's stage, so such a buffer is used row by row, and need exist only a slab at a time.
 pub(super) fn only_stages(plan: &Plan, stages: &[Stage]) -> Vec<Option<usize>> {
     let mut spans = vec![None; plan.buffers().len()];
     for (index, stage) in stages.iter().enumerate() {
@@ -85,24 +84,24 @@ pub(super) fn only_stages(plan: &Plan, stages: &[Stage]) -> Vec<Option<usize>> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Blocks {
+pub(super) struct Slabs {
     samples: usize,
     rows: usize,
-    /// The samples of a block, and the blocks of a sample. One of the two is one.
+    /// The samples of a slab, and the slabs of a sample. One of the two is one.
     together: usize,
     in_sample: usize,
 }
 
-impl Blocks {
+impl Slabs {
     pub fn count(self) -> usize {
         self.samples.div_ceil(self.together) * self.in_sample
     }
 
-    /// A block's samples, and its rows in each of them.
-    pub fn get(self, block: usize) -> (Range<usize>, Range<usize>) {
-        let windows = share(self.rows.div_ceil(WINDOW), block % self.in_sample, self.in_sample);
+    /// A slab's samples, and its rows in each of them.
+    pub fn get(self, slab: usize) -> (Range<usize>, Range<usize>) {
+        let windows = share(self.rows.div_ceil(WINDOW), slab % self.in_sample, self.in_sample);
         let rows = windows.start * WINDOW..self.rows.min(windows.end * WINDOW);
-        (piece(block / self.in_sample, self.together, self.samples), rows)
+        (piece(slab / self.in_sample, self.together, self.samples), rows)
     }
 }
 

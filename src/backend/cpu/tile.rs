@@ -7,7 +7,7 @@ use super::deferred::Deferred;
 use super::kernels::SparseMatrix;
 use super::memory::{Aligned, Shared};
 use super::schedule::Schedule;
-use super::stages::{Blocks, Stage};
+use super::stages::{Slabs, Stage};
 use super::windows::Windows;
 use crate::plan::Packing;
 use crate::plan::ops::Weight;
@@ -78,8 +78,8 @@ pub(super) struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    pub fn blocks(&self, stage: &Stage) -> Blocks {
-        stage.blocks(self.samples.len(), self.program.schedule.parts)
+    pub fn slabs(&self, stage: &Stage) -> Slabs {
+        stage.slabs(self.samples.len(), self.program.schedule.parts)
     }
 
     /// The place of one of the tile's samples.

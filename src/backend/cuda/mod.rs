@@ -28,10 +28,16 @@ mod work;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use driver::{Address, Driver, Launch, Loaded, Properties};
+pub use driver::{Address, Driver};
+#[doc(hidden)]
+pub use driver::{Launch, Loaded, Properties};
 #[cfg(feature = "cuda")]
-pub use gpu::{Compiler, Gpu};
+#[doc(hidden)]
+pub use gpu::Compiler;
+#[cfg(feature = "cuda")]
+pub use gpu::Gpu;
 pub use memory::DeviceArray;
+#[doc(hidden)]
 pub use monograph_codegen as codegen;
 pub use monograph_codegen::Precision;
 use monograph_codegen::arguments;

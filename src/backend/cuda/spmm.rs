@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use monograph_codegen::library::Kernel;
-use monograph_codegen::supports::{Layout, Supports};
+use monograph_codegen::supports::{SparseLayout, Supports};
 
 use super::arguments::{Sparse, SpmmKernel};
 use super::{Cuda, DeviceArray, Driver, profiled};
@@ -17,7 +17,7 @@ pub struct DeviceMatrix<D: Driver> {
     cuda: Cuda<D>,
     rows: usize,
     columns: usize,
-    layout: Layout,
+    layout: SparseLayout,
     words: DeviceArray<D, u32>,
     /// The sums of the hubs' segments. The lock keeps two threads' launches from interleaving.
     segments: Mutex<DeviceArray<D>>,
@@ -61,7 +61,7 @@ impl<D: Driver> DeviceMatrix<D> {
         let (lanes, group) = Kernel::spmm_shape(channels, samples);
         let kernel = self.cuda.kernel(Kernel::Spmm { lanes, samples: group });
         // Each array comes with the rows of one sample.
-        let launch = |layout: &Layout, input: (_, usize), segments: (_, usize), output| {
+        let launch = |layout: &SparseLayout, input: (_, usize), segments: (_, usize), output| {
             let arguments = SpmmKernel {
                 matrix: Sparse::new(layout, self.words.address(0)),
                 input: input.0,

@@ -1,7 +1,7 @@
 //! Turns ops into calls. A sum over a result's rows moves into the epilogue of the op that makes the
 //! result, where the values are still in registers.
 
-use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source, Weight};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Op, Source, Weight};
 
 use super::tiles::{Accumulator, Chooser, Tile};
 use crate::QUAD;
@@ -83,10 +83,10 @@ fn start_readout(calls: &mut [Call], tiles: &Chooser) -> Option<()> {
     let gradient = rest.iter_mut().find(|call| touches(call, y));
     let keeps_mask = gradient.is_some();
     if let Some(gradient) = gradient {
-        let masks = Finish { activation: Activation::ReluBackward, ..Finish::default() };
+        let masks = Epilogue { activation: Activation::ReluBackward, ..Epilogue::default() };
         let repeats = matches!(
             gradient.op,
-            Op::Map { source: Source::RepeatRow { .. }, finish, output } if (finish, output) == (masks, y)
+            Op::Map { source: Source::RepeatRow { .. }, epilogue, output } if (epilogue, output) == (masks, y)
         );
         let mask_fits = QUAD * tile.rows * tile.quads <= u32::BITS as usize;
         if !repeats || !mask_fits || tiles.rounds(y, tile.height, tile.width) > 1 {

@@ -1,10 +1,10 @@
 //! Writes a block's statements: declarations, then a call into `cuda/` for each op.
 
-use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source, Weight, Window};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Op, Source, Weight, Window};
 use monograph_plan::{Packing, dropout};
 
 use super::calls::{Call, Readout, summed_weight};
-use super::layout::Layout;
+use super::layout::SharedLayout;
 use super::sparse::SparseMatrices;
 use super::tiles::{Accumulator, Chooser};
 use crate::fused::source::Statements;
@@ -15,7 +15,7 @@ const TEAM: &str = "threads, SAMPLES";
 const BARRIER: &str = "__syncthreads();";
 
 struct Emitter<'a, 'b> {
-    layout: &'a Layout,
+    layout: &'a SharedLayout,
     tiles: &'a Chooser,
     packing: &'a Packing,
     sparse: &'a mut SparseMatrices<'b>,
@@ -24,7 +24,7 @@ struct Emitter<'a, 'b> {
 
 pub(super) fn statements(
     calls: &[Call],
-    layout: &Layout,
+    layout: &SharedLayout,
     tiles: &Chooser,
     packing: &Packing,
     sparse: &mut SparseMatrices<'_>,
@@ -82,7 +82,7 @@ impl Emitter<'_, '_> {
         let rows = self.layout.samples * rows;
         let accumulator = || call.accumulator.as_ref().expect("every gradient has an accumulator");
         match call.op {
-            Op::Map { source, finish, output } => self.map_source(call, source, finish, output),
+            Op::Map { source, epilogue, output } => self.map_source(call, source, epilogue, output),
             Op::Flatten { input, output } => {
                 let source = format!("Reshape{{a{}, {columns}}}", input.id);
                 self.map(self.tiles.group(None, output), &source, &format!("{{a{id}}}"));
@@ -112,14 +112,14 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn map_source(&mut self, call: &Call, source: Source, finish: Finish, buffer: Buffer) {
+    fn map_source(&mut self, call: &Call, source: Source, epilogue: Epilogue, buffer: Buffer) {
         let Buffer { id, rows, columns } = buffer;
         let tile = call.tile.as_ref().map_or("", |tile| &tile.instance);
-        let finish = match call.readout {
-            Some(Readout::Gradient) => Finish::default(),
-            _ => finish,
+        let epilogue = match call.readout {
+            Some(Readout::Gradient) => Epilogue::default(),
+            _ => epilogue,
         };
-        let result = output(finish, buffer, call.is_transient) + &self.epilogue(call, tile);
+        let result = output(epilogue, buffer, call.is_transient) + &self.epilogue(call, tile);
         let text = match source {
             Source::Product { input, weight, window, transposed } => {
                 let unrolls = input.columns <= QUAD && (2..=9).contains(&weight.taps);
@@ -286,25 +286,25 @@ fn literal(window: Option<Window>) -> String {
     })
 }
 
-fn output(finish: Finish, buffer: Buffer, is_transient: bool) -> String {
-    let activation = match finish.activation {
+fn output(epilogue: Epilogue, buffer: Buffer, is_transient: bool) -> String {
+    let activation = match epilogue.activation {
         Activation::Identity => None,
         Activation::Relu => Some("RELU"),
         Activation::ReluBackward => Some("RELU_BACKWARD"),
     };
     let steps = [
-        finish.bias.map(|_| "BIAS"),
-        finish.addend.map(|_| "ADDEND"),
+        epilogue.bias.map(|_| "BIAS"),
+        epilogue.addend.map(|_| "ADDEND"),
         activation,
         is_transient.then_some("TRANSIENT"),
     ];
     let steps = steps.into_iter().flatten().collect::<Vec<_>>().join(" | ");
-    let bias = finish.bias.map(|bias| format!("w{}.data", bias.id));
+    let bias = epilogue.bias.map(|bias| format!("w{}.data", bias.id));
     let fields = [
         Some(format!("a{}", buffer.id)),
         Some(steps).filter(|steps| !steps.is_empty()),
-        bias.or(finish.addend.map(|_| "nullptr".to_owned())),
-        finish.addend.map(|addend| format!("a{}.data, {:?}f", addend.buffer.id, addend.scale)),
+        bias.or(epilogue.addend.map(|_| "nullptr".to_owned())),
+        epilogue.addend.map(|addend| format!("a{}.data, {:?}f", addend.buffer.id, addend.scale)),
     ];
     format!("{{{}}}", fields.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }

@@ -16,7 +16,7 @@ const VALUES_PER_THREAD: usize = 32;
 const MAX_SAMPLES: usize = 32;
 
 /// Offsets and sizes are in floats.
-pub(super) struct Layout {
+pub(super) struct SharedLayout {
     pub samples: usize,
     pub threads: usize,
     /// The blocks that share a multiprocessor, at least.
@@ -32,7 +32,7 @@ pub(super) struct Layout {
     placement: Placement,
 }
 
-impl Layout {
+impl SharedLayout {
     /// Two small blocks suit a multiprocessor best: while one waits at a barrier or on shared
     /// memory, the other multiplies. Failing that, one large block takes as many samples as fit.
     pub fn choose(plan: &Plan, pass: Pass, target: Target, tuning: Tuning) -> Result<Self, String> {

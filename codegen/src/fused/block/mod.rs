@@ -9,13 +9,13 @@ mod layout;
 mod sparse;
 mod tiles;
 
-use self::layout::Layout;
+use self::layout::SharedLayout;
 use self::sparse::SparseMatrices;
 use super::{Fused, Request};
 
 pub(super) fn kernel(request: Request<'_>) -> Result<Fused, String> {
     let Request { plan, pass, target, precision, tuning, packing } = request;
-    let layout = Layout::choose(plan, pass, target, tuning)?;
+    let layout = SharedLayout::choose(plan, pass, target, tuning)?;
     let tiles = tiles::Chooser::new(&layout, precision, tuning);
     let calls = calls::calls(pass.ops(plan), &tiles);
     let mut sparse = SparseMatrices::new(plan.supports());

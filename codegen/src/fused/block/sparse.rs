@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use monograph_plan::graph::Csr;
 
 use crate::stencil::Stencil;
-use crate::supports::{Layout, Rows, Supports, Values, index_bytes};
+use crate::supports::{Rows, SparseLayout, Supports, Values, index_bytes};
 
 /// Past this, the indices of a patch would crowd the registers.
 const MOST_DEGREE: usize = 9;
@@ -31,7 +31,7 @@ impl<'a> SparseMatrices<'a> {
 
     /// The name and the height of each level of a matrix's segments.
     pub fn segments(&mut self, id: usize) -> Vec<(String, usize)> {
-        let declare = |(level, layout): (usize, &Layout)| {
+        let declare = |(level, layout): (usize, &SparseLayout)| {
             let name = format!("s{id}_segments{level}");
             self.declarations.insert(name.clone(), compressed_rows(&name, layout));
             (name, layout.height)
@@ -42,8 +42,9 @@ impl<'a> SparseMatrices<'a> {
     /// The name of a matrix as a stencil with patches of `size` rows, if it is one.
     pub fn stencil(&mut self, id: usize, size: usize, is_kept: bool) -> Option<String> {
         let (name, matrix) = (format!("s{id}_by{size}"), &self.matrices[id]);
-        let Layout { values: Values::Uniform(scale), rows: Rows::Degree(..=MOST_DEGREE), .. } =
-            self.supports.layouts[id]
+        let SparseLayout {
+            values: Values::Uniform(scale), rows: Rows::Degree(..=MOST_DEGREE), ..
+        } = self.supports.layouts[id]
         else {
             return None;
         };
@@ -67,7 +68,7 @@ impl<'a> SparseMatrices<'a> {
     }
 }
 
-fn compressed_rows(name: &str, layout: &Layout) -> String {
+fn compressed_rows(name: &str, layout: &SparseLayout) -> String {
     let index = match layout.index_bytes {
         1 => "unsigned char",
         2 => "unsigned short",

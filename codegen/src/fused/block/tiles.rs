@@ -4,7 +4,7 @@
 
 use monograph_plan::ops::{Buffer, Op, Source, Weight};
 
-use super::layout::Layout;
+use super::layout::SharedLayout;
 use crate::fused::Tuning;
 use crate::{Precision, QUAD, WARP};
 
@@ -49,7 +49,7 @@ pub(super) struct Accumulator {
 }
 
 impl Chooser {
-    pub fn new(layout: &Layout, precision: Precision, tuning: Tuning) -> Self {
+    pub fn new(layout: &SharedLayout, precision: Precision, tuning: Tuning) -> Self {
         let registers = ((64 << 10) / (layout.threads * layout.blocks)).min(255);
         // With 16 warps on a multiprocessor, each has half the registers.
         let most_quads = if registers <= 128 { 4 } else { 8 };

@@ -5,7 +5,7 @@
 mod shared;
 mod values;
 
-use monograph_plan::ops::{Activation, Buffer, Finish, Op, Source, Weight};
+use monograph_plan::ops::{Activation, Buffer, Epilogue, Op, Source, Weight};
 
 use self::shared::{SQUARE, Shared};
 use self::values::{Rows, Values};
@@ -122,7 +122,9 @@ impl Emitter<'_> {
                 self.load("a", output, &from);
                 self.out.prefetch(TEAM, "inputs", output);
             }
-            Op::Map { source, finish, output } => self.map(source, finish, output, is_forward)?,
+            Op::Map { source, epilogue, output } => {
+                self.map(source, epilogue, output, is_forward)?
+            }
             Op::Loss { loss, prediction } => {
                 self.out.loss(loss, TEAM, "prediction", self.request.packing.trainable());
                 self.out.each_tile.push("__syncwarp();".to_owned());
@@ -147,7 +149,7 @@ impl Emitter<'_> {
     fn map(
         &mut self,
         source: Source,
-        finish: Finish,
+        epilogue: Epilogue,
         output: Buffer,
         is_forward: bool,
     ) -> Option<()> {
@@ -174,14 +176,18 @@ impl Emitter<'_> {
             _ => return None,
         };
         let is_prediction = is_forward && output == self.request.plan.output();
-        if !scale.is_finite() || is_prediction && finish.activation != Activation::Identity {
+        if !scale.is_finite() || is_prediction && epilogue.activation != Activation::Identity {
             return None;
         }
         let by_channel = rows == Rows::Channels;
         let steps = [
             (scale != 1.0).then(|| format!("times({scale:?}f)")),
-            finish.bias.map(|bias| format!("plus_bias({}, {by_channel})", self.shared.bias(bias))),
-            finish.addend.map(|it| format!("plus({:?}f, {})", it.scale, self.get(it.buffer, rows))),
+            epilogue
+                .bias
+                .map(|bias| format!("plus_bias({}, {by_channel})", self.shared.bias(bias))),
+            epilogue
+                .addend
+                .map(|it| format!("plus({:?}f, {})", it.scale, self.get(it.buffer, rows))),
             is_prediction.then(|| format!("stored_in(prediction, {by_channel})")),
         ];
         let arguments: Vec<_> =
@@ -192,7 +198,7 @@ impl Emitter<'_> {
             self.out.each_tile.extend([barrier(), format!("{product};"), barrier()]);
             return Some(());
         }
-        let (value, rows) = match finish.activation {
+        let (value, rows) = match epilogue.activation {
             Activation::Identity => (product, rows),
             Activation::Relu => (format!("rectified({product})"), rows),
             Activation::ReluBackward => {

@@ -7,7 +7,7 @@ use super::derivatives::{self, Calculator};
 use super::{Layer, Lowering, Term};
 use crate::block::{Node, Operation, Reduction};
 use crate::lower::builder::Pass;
-use crate::ops::{Buffer, Finish, Function, Op, Source};
+use crate::ops::{Buffer, Epilogue, Function, Op, Source};
 
 impl Lowering<'_, '_, '_> {
     pub(super) fn backward(&mut self, index: usize) {
@@ -22,7 +22,7 @@ impl Lowering<'_, '_, '_> {
             }
             _ => {
                 gradient = self.builder.buffer(gradient.rows, gradient.columns);
-                self.builder.sum(Pass::Backward, &shares, Finish::default(), gradient);
+                self.builder.sum(Pass::Backward, &shares, Epilogue::default(), gradient);
             }
         }
         match *operation {

@@ -11,7 +11,7 @@ use super::builder::{Builder, Pass, Value};
 use super::weights::{bias, matrix_among};
 use crate::block::{Block, Domain, Node, Operation, Reduction, Topology};
 use crate::graph::Csr;
-use crate::ops::{Activation, Buffer, Finish, Source, Weight};
+use crate::ops::{Activation, Buffer, Epilogue, Source, Weight};
 
 /// Where an attribute's values come from.
 #[derive(Clone, Copy)]
@@ -195,9 +195,9 @@ impl Lowering<'_, '_, '_> {
         let scaled =
             |input| Source::Product { input, weight: bias, window: None, transposed: false };
         sources.extend(bias_factors.map(scaled));
-        let finish =
-            Finish { bias: bias_factors.is_none().then_some(bias), addend: None, activation };
-        self.builder.sum(Pass::Forward, &sources, finish, buffer);
+        let epilogue =
+            Epilogue { bias: bias_factors.is_none().then_some(bias), addend: None, activation };
+        self.builder.sum(Pass::Forward, &sources, epilogue, buffer);
         self.layers[index] = Some(Layer { terms, bias, bias_factors });
         Value { buffer, rectified, needs_gradient: true }
     }

@@ -17,7 +17,7 @@ pub struct Product<'a> {
     /// `[tap, input column, output column]`, with the output's stride.
     pub weights: &'a [f32],
     pub output: Output<'a>,
-    /// Whether to fetch the next block of the output while this one is computed. In the backward
+    /// Whether to fetch the next slab of the output while this one is computed. In the backward
     /// pass those rows still hold the activations that the next weight gradient reads.
     pub prefetch: bool,
     /// A bias's gradient, to add the output's rows to.

@@ -10,7 +10,7 @@ use super::shares::Shares;
 use crate::backend::cuda::arguments::*;
 use crate::backend::cuda::{Address, Cuda, Driver, Launch, Loaded};
 use crate::plan::dropout;
-use crate::plan::ops::{Finish, Op, Source, Weight};
+use crate::plan::ops::{Epilogue, Op, Source, Weight};
 
 pub(super) struct Chunk<'a, D: Driver> {
     pub cuda: &'a Cuda<D>,
@@ -59,10 +59,10 @@ impl<D: Driver> Chunk<'_, D> {
     fn single(&self, kernel: Loaded<D::Function>, op: Op, shares: Shares) -> Launches<D> {
         let (batch, samples, buffer) = (self.batch, self.memory.samples as i32, op.subject());
         let (matrix, partials) = (self.memory.matrix(buffer), self.memory.scratch);
-        let plain = self.memory.output(Finish::default(), buffer);
+        let plain = self.memory.output(Epilogue::default(), buffer);
         match op {
-            Op::Map { source, finish, .. } => {
-                vec![self.map_source(kernel, source, self.memory.output(finish, buffer))]
+            Op::Map { source, epilogue, .. } => {
+                vec![self.map_source(kernel, source, self.memory.output(epilogue, buffer))]
             }
             Op::Flatten { input, .. } => {
                 vec![self.map_source(kernel, Source::Unflatten { input }, plain)]
@@ -168,7 +168,7 @@ impl<D: Driver> Chunk<'_, D> {
             return vec![kernel.on([shares.parts, 1], arguments)];
         }
         // A row's partial results lie side by side, so they are also a group of rows to sum.
-        let output = self.memory.output(product.finish, product.output);
+        let output = self.memory.output(product.epilogue, product.output);
         let (data, whole, group) = (self.memory.scratch, output.matrix, shares.count as i32);
         let matrix = Matrix { data, stride: group * whole.stride, ..whole };
         let partials = Output { matrix, ..Output::default() };
