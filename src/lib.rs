@@ -5,7 +5,8 @@
 //! | Read graphs and arrays | [`io::read_graph`], [`io::read_array`] |
 //! | Train | [`train`], which has an example, and [`data::Dataset`] |
 //! | Load a model and predict | [`trained::TrainedModel`] |
-//! | Run sparse products or your own training loop | [`backend::Backend`], [`Plan`] |
+//! | Train on samples with graphs of their own | [`Graphs`], [`data::Dataset::on_graphs`] |
+//! | Run sparse products, or your own training loop or loss | [`backend`], [`Plan`] |
 //! | Sample the Ising model | [`ising`] |
 //! | Find the thermodynamics of a Hamiltonian or a trained model | [`monte_carlo`] |
 //! | Solve linear systems | [`linalg`] |

@@ -4,6 +4,9 @@ use super::{DataOptions, Dataset, Encoding, Features, LeastSquares, Scaling, tar
 use crate::error::Setting;
 use crate::{Error, Result};
 
+/// The F-statistic past which a term is no chance. Small graphs vary most, which inflates it.
+const DECISIVE: f64 = 50.0;
+
 impl Dataset {
     pub(super) fn find_scaling(&self, options: &DataOptions) -> Result<Option<Scaling>> {
         match options.scaling {
@@ -33,44 +36,84 @@ impl Dataset {
         self.own_graphs.is_none() && self.encoding == Encoding::Spins && self.targets.columns == 1
     }
 
+    /// For each target, the c of a term c / n in its value or, if it is extensive, in its value for
+    /// each of the n nodes. A `mean` readout cannot see n, and so could not undo a term that was fitted
+    /// to noise. So it is zero unless the data leave no doubt.
+    pub(crate) fn finite_size_terms(&self, scaling: Option<Scaling>) -> Result<Vec<f64>> {
+        let factor = self.size_factor(scaling);
+        let [with, without] = [true, false].map(|has_size| self.linear_fit(scaling, has_size));
+        let (with, without) = (with?, without?);
+        let weight = |position| factor(position).powi(2);
+        let squares = with.squares(weight).into_iter().zip(without.squares(weight));
+        let term = |((with, without), c): ((f64, f64), &f64)| {
+            let f_statistic = (without - with) / with * self.split.train.len() as f64;
+            if f_statistic > DECISIVE { *c } else { 0.0 }
+        };
+        Ok(squares.zip(&with.size_terms).map(term).collect())
+    }
+
     /// The one under which a linear fit leaves the likelier residuals. What the fit cannot explain of
     /// a sum over n nodes grows as √n. Of a mean it falls as 1/√n, and noise does not change.
     fn likelier_scaling(&self) -> Result<Scaling> {
-        let extensive = self.misfit(Scaling::Extensive, &[1.0])?;
-        let intensive = self.misfit(Scaling::Intensive, &[0.0, -1.0])?;
-        Ok(if extensive < intensive { Scaling::Extensive } else { Scaling::Intensive })
+        let log_size = |sample: usize| (self.graphs().nodes_of(sample).len() as f64).ln();
+        let train = &self.split.train;
+        let mean_log_size = self.positions(train).map(log_size).sum::<f64>() / train.len() as f64;
+        // The negative log-likelihood but for constants, if the variance grows as a power of n.
+        let misfit = |fit: &LinearFit, power: f64| -> f64 {
+            let squares = fit.squares(|sample| (power * (mean_log_size - log_size(sample))).exp());
+            squares.iter().map(|sum| sum.max(f64::MIN_POSITIVE).ln()).sum()
+        };
+        let [extensive, intensive] =
+            [Scaling::Extensive, Scaling::Intensive].map(|it| self.linear_fit(Some(it), true));
+        let (extensive, intensive) = (misfit(&extensive?, 1.0), intensive?);
+        let is_extensive = extensive < misfit(&intensive, 0.0).min(misfit(&intensive, -1.0));
+        Ok(if is_extensive { Scaling::Extensive } else { Scaling::Intensive })
     }
 
-    /// The negative log-likelihood of the training targets but for constants, if the residuals'
-    /// variance grows with the best of these `powers` of the number of nodes.
-    fn misfit(&self, scaling: Scaling, powers: &[f64]) -> Result<f64> {
+    /// On the training set. One over the size is the last feature, and counts if it `has_size`.
+    fn linear_fit(&self, scaling: Option<Scaling>, has_size: bool) -> Result<LinearFit> {
         let (features, train) = (Features::affordable(self), &self.split.train);
-        let (columns, factor) = (self.targets.columns, self.size_factor(Some(scaling)));
-        let (mut sums, mut row) =
-            (LeastSquares::new(features.count(), columns), vec![0.0; columns]);
+        let (count, columns, factor) =
+            (features.count(), self.targets.columns, self.size_factor(scaling));
+        let (mut sums, mut row) = (LeastSquares::new(count, columns), Vec::new());
         features.for_each(train, |features, position| {
-            let targets = self.targets_at(position).iter().map(|it| it * factor(position));
-            row.iter_mut().zip(targets).for_each(|(to, target)| *to = target);
-            sums.add(features, &row);
+            row.clear();
+            row.extend(features);
+            row[count - 1] *= f64::from(has_size);
+            row.extend(self.targets_at(position).iter().map(|target| target * factor(position)));
+            sums.add(&row[..count], &row[count..]);
         });
-        let fit = sums.solve()?;
+        let (affine, mut residuals) = (sums.solve()?, Vec::new());
+        features.for_each(train, |features, position| {
+            affine.apply(features, &mut row[..columns]);
+            let pairs = row.iter().zip(self.targets_at(position));
+            residuals.push((
+                position,
+                pairs.map(|(fitted, it)| it - fitted / factor(position)).collect(),
+            ));
+        });
+        let size_terms = affine.coefficients.chunks(count).map(|row| row[count - 1]).collect();
+        Ok(LinearFit { residuals, size_terms })
+    }
+}
 
-        let log_size = |sample: usize| (self.graphs().nodes_of(sample).len() as f64).ln();
-        let mean_log_size = self.positions(train).map(log_size).sum::<f64>() / train.len() as f64;
-        let mut squares = vec![vec![0.0; columns]; powers.len()];
-        features.for_each(train, |features, position| {
-            fit.apply(features, &mut row);
-            for (squares, power) in squares.iter_mut().zip(powers) {
-                let variance = (power * (log_size(position) - mean_log_size)).exp();
-                for (sum, (fitted, target)) in
-                    squares.iter_mut().zip(row.iter().zip(self.targets_at(position)))
-                {
-                    *sum += (fitted / factor(position) - target).powi(2) / variance;
-                }
-            }
-        });
-        let total =
-            |squares: &Vec<f64>| squares.iter().map(|sum| sum.max(f64::MIN_POSITIVE).ln()).sum();
-        Ok(squares.iter().map(total).fold(f64::INFINITY, f64::min))
+struct LinearFit {
+    /// Each training sample with its residuals, in the targets' units.
+    residuals: Vec<(usize, Vec<f64>)>,
+    /// For each target, the coefficient of one over the size.
+    size_terms: Vec<f64>,
+}
+
+impl LinearFit {
+    /// For each target, the sum of the squared residuals, each times its sample's weight.
+    fn squares(&self, weight: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; self.size_terms.len()];
+        for (sample, residuals) in &self.residuals {
+            let weight = weight(*sample);
+            sums.iter_mut()
+                .zip(residuals)
+                .for_each(|(sum, residual)| *sum += weight * residual.powi(2));
+        }
+        sums
     }
 }

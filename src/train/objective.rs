@@ -101,32 +101,36 @@ impl Objective {
 fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
     let (train, width) = (&data.split.train, data.targets.columns);
     let mut units = Units::identity(width);
-    let species = data.encoding.species().map_or(0, <[String]>::len);
-    let grows = data.targets.can_scale() && data.graphs().sizes_vary();
-    if species > 0 || grows {
-        let (count, factor) =
-            (species + usize::from(grows), data.size_factor(model.targets.scaling));
-        let (mut sums, mut row) = (LeastSquares::new(count, width), Vec::new());
-        for position in data.positions(train) {
-            let inputs = data.inputs_at(position);
-            row.clear();
-            row.extend(shares(inputs, data.encoding.width()).take(species));
-            row.extend(grows.then_some(data.encoding.width() as f64 / inputs.len() as f64));
-            row.extend(data.targets_at(position).iter().map(|target| target * factor(position)));
-            sums.add(&row[..count], &row[count..]);
-        }
-        let fit = sums.solve()?;
-        let by_target = || fit.coefficients.chunks(count);
-        units.composition = by_target().flat_map(|row| &row[..species]).copied().collect();
-        let finite_size = || by_target().map(|row| row[species]).collect();
-        units.growth = grows.then(|| Growth::new(&model.model, &model.targets, finite_size()));
-        units.mean = fit.intercepts;
-    } else {
-        units.mean = mean_of_residuals(data, train, &units, |residual| residual);
+    if data.targets.can_scale() && data.graphs().sizes_vary() {
+        let finite_size = data.finite_size_terms(model.targets.scaling)?;
+        units.growth = Some(Growth::new(&model.model, &model.targets, finite_size));
     }
+    let (species, factor) =
+        (data.encoding.species().map(<[String]>::len), data.size_factor(model.targets.scaling));
+    let mut fit = species.map(|species| LeastSquares::new(species, width));
+    let (mut rest, mut sums, mut composition) = (vec![0.0; width], vec![0.0; width], Vec::new());
+    for position in data.positions(train) {
+        // So far the offsets are the finite-size terms alone.
+        let inputs = data.inputs_at(position);
+        units.at(inputs.len() / data.encoding.width()).offsets(inputs, &mut rest);
+        for ((rest, sum), target) in rest.iter_mut().zip(&mut sums).zip(data.targets_at(position)) {
+            *rest = (target - *rest) * factor(position);
+            *sum += *rest;
+        }
+        if let Some(fit) = &mut fit {
+            composition.clear();
+            composition.extend(shares(inputs, data.encoding.width()));
+            fit.add(&composition, &rest);
+        }
+    }
+    let count = data.count(train) as f64;
+    (units.mean, units.composition) = match fit.map(LeastSquares::solve).transpose()? {
+        Some(fit) => (fit.intercepts, fit.coefficients),
+        None => (sums.iter().map(|sum| sum / count).collect(), Vec::new()),
+    };
 
-    let [variances, held_out] = [train, &data.split.validation]
-        .map(|part| mean_of_residuals(data, part, &units, |residual| residual * residual));
+    let [variances, held_out] =
+        [train, &data.split.validation].map(|part| mean_squares(data, part, &units));
     if !variances.iter().chain(&held_out).all(|variance| variance.is_finite()) {
         return Err(Error::Invalid("the targets are too large: their squares overflow".to_owned()));
     }
@@ -141,15 +145,10 @@ fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
     Ok(units)
 }
 
-fn mean_of_residuals(
-    data: &Dataset,
-    part: &Part,
-    units: &Units,
-    of: impl Fn(f64) -> f64,
-) -> Vec<f64> {
+fn mean_squares(data: &Dataset, part: &Part, units: &Units) -> Vec<f64> {
     let mut sums = vec![0.0; data.targets.columns];
     for_each_residual(data, part, units, |_, residuals| {
-        sums.iter_mut().zip(residuals).for_each(|(sum, &residual)| *sum += of(residual));
+        sums.iter_mut().zip(residuals).for_each(|(sum, &residual)| *sum += residual * residual);
     });
     sums.into_iter().map(|sum| sum / data.count(part).max(1) as f64).collect()
 }

@@ -11,6 +11,9 @@ use monograph::{Error, Graph, Graphs};
 use crate::resuming::resume;
 use crate::support::*;
 
+/// An array's name and its new values. `None` leaves it out.
+type Change<'a> = (&'a str, Option<&'a [f64]>);
+
 /// Rings of spins, one after another.
 struct Rings {
     sizes: Vec<usize>,
@@ -19,7 +22,7 @@ struct Rings {
 
 impl Rings {
     fn new(samples: usize, sizes: Range<usize>, seed: u64) -> Self {
-        let sizes = Vec::from_iter((0..samples).map(|it| sizes.start + it * 7 % sizes.len()));
+        let sizes = Vec::from_iter((0..samples).map(|it| sizes.start + it * 37 % sizes.len()));
         Self { x: draw(sizes.iter().sum(), &[-1.0, 1.0], seed), sizes }
     }
 
@@ -57,13 +60,7 @@ impl Rings {
     }
 
     /// As `numpy.savez` would write PyTorch Geometric's batch, with `changed` in place of its arrays.
-    fn write(
-        &self,
-        workspace: &Workspace,
-        name: &str,
-        y: &[f64],
-        changed: &[(&str, Option<&[f64]>)],
-    ) {
+    fn write(&self, workspace: &Workspace, name: &str, y: &[f64], changed: &[Change<'_>]) {
         let (graphs, nodes) = (self.graphs(), self.x.len());
         let spans = || (0..self.sizes.len()).map(|sample| graphs.nodes_of(sample));
         let own = Vec::from_iter((0..nodes).map(|node| node as f64));
@@ -97,7 +94,8 @@ impl Rings {
 #[test]
 fn the_sizes_show_how_a_target_scales_and_larger_graphs_follow() {
     let (small, large) = (Rings::new(400, 6..40, 1), Rings::new(5, 200..300, 2));
-    let cases: [(fn(f64, f64) -> f64, _, _); 3] = [
+    type Target = fn(f64, f64) -> f64;
+    let cases: [(Target, _, _); 3] = [
         (|energy, _| energy, Scaling::Extensive, 1.0),
         (|energy, nodes| 1e4 + energy - 3.0 * nodes, Scaling::Extensive, 1.0),
         (|energy, nodes| 5.0 + energy / nodes, Scaling::Intensive, 0.005),
@@ -236,7 +234,7 @@ fn a_batch_of_one_graph_takes_layers_that_are_tied_to_it() {
 fn a_faulty_archive_is_refused_with_its_cause() {
     let (workspace, rings) = (Workspace::new(), Rings { sizes: vec![3, 4, 3], x: spins(10) });
     let (batch, none) = (("batch", None), [0.0; 10]);
-    let cases: [(&[(&str, Option<&[f64]>)], _); 9] = [
+    let cases: [(&[Change<'_>], _); 9] = [
         (&[("edge_index", None)], "no `edge_index`"),
         (&[("ptr", Some(&[0.0, 4.0, 7.0, 10.0]))], "divide the nodes in different ways"),
         (&[("ptr", Some(&[0.0, 4.0, 7.0, 10.0])), batch], "enters graph 0 from outside"),

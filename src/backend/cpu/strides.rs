@@ -55,9 +55,9 @@ fn unpadded(ops: &[Op]) -> Option<Vec<Buffer>> {
             Op::Map { source: Source::Product { input, .. }, .. }
             | Op::WeightGradient { input, .. }
                 if uses == 1 && buffers.contains(&input) => {}
-            Op::Map { source: Source::Propagate { .. }, finish, output }
+            Op::Map { source: Source::Propagate { .. }, epilogue, output }
                 if sample.columns == 1
-                    && finish.activation == Activation::Identity
+                    && epilogue.activation == Activation::Identity
                     && uses == op.reads().count()
                     && !buffers.contains(&output) =>
             {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{GraphOptions, arrays};
 use crate::error::{Setting, Value};
 use crate::io::text::as_index;
-use crate::io::{InFile, Npz, Parsed, refuse};
+use crate::io::{InFile, Npz, Parsed, ambiguous, refuse};
 use crate::text::counted;
 use crate::{Error, Graphs, Result};
 
@@ -36,10 +36,12 @@ pub(crate) fn refuse_own_graphs(archive: &Npz, path: &Path) -> Result<()> {
 
 fn read(npz: &mut Npz, options: &GraphOptions) -> Parsed<(Graphs, String)> {
     if !npz.contains("edge_index") {
-        let cause =
-            format!("it has no `edge_index`, so it holds no graphs; it has {:?}", npz.names());
-        let choices = vec![Setting::Graph.choice(Value::Any, "for samples on one graph")];
-        return Err(Error::Ambiguous { cause, choices }.into());
+        let choice = Setting::Graph.choice(Value::Any, "for samples on one graph");
+        ambiguous!(
+            [choice],
+            "it has no `edge_index`, so it holds no graphs; it has {:?}",
+            npz.names()
+        );
     }
     let ptr = pointers(npz)?;
     let rows = npz.shape("x").ok().and_then(|shape| shape.first().copied());
