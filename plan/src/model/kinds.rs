@@ -31,8 +31,6 @@ pub enum Trait {
     EdgeRows,
     /// Its result grows with the number of nodes.
     Extensive,
-    /// Its result is random in training.
-    Stochastic,
 }
 
 /// How a layer becomes ops.
@@ -235,7 +233,7 @@ pub(super) const KINDS: &[Kind] = &[
         name: "dropout",
         arguments: &[Argument::Probability],
         help: "Zeroes each value with probability P, in training",
-        traits: &[Trait::Stochastic],
+        traits: &[],
         // In place: a dropped value then reads as a closed ReLU, whose gradient is zero as well.
         lowering: Lowering::Ops(|builder, Site { x, arguments, .. }| {
             let (probability, stream) = (arguments[0].probability(), builder.layer() as u32);

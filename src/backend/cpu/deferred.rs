@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::kernels::{Matrix, WeightGradient};
-use super::strides::Strides;
+use super::strides::BufferStrides;
 use crate::plan::Packing;
 use crate::plan::ops::{Op, Weight};
 
@@ -28,7 +28,7 @@ pub(super) struct Deferred {
 
 impl Deferred {
     /// The deferred weights of some ops, and the values that their saved operands take.
-    pub fn all(ops: &[Op], strides: &Strides, batch_size: usize) -> (Vec<Self>, usize) {
+    pub fn all(ops: &[Op], strides: &BufferStrides, batch_size: usize) -> (Vec<Self>, usize) {
         let (mut all, mut values) = (Vec::new(), 0);
         for op in ops {
             if let Op::WeightGradient { input, gradient, weight, window: None } = *op

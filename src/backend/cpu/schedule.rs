@@ -7,7 +7,7 @@
 
 use super::deferred::Deferred;
 use super::stages::{MOST_SLAB_ROWS, Stage, only_stages};
-use super::strides::Strides;
+use super::strides::BufferStrides;
 use super::windows::Windows;
 use crate::plan::Packing;
 use crate::plan::ops::{Buffer, Op, Source};
@@ -40,7 +40,7 @@ pub(super) struct Schedule {
     pub tile_samples: usize,
     pub groups: usize,
     pub parts: usize,
-    pub strides: Strides,
+    pub strides: BufferStrides,
     pub deferred: Vec<Deferred>,
     /// The values that the deferred weights' saved operands take.
     pub saved_values: usize,
@@ -73,7 +73,7 @@ impl Schedule {
         gradient: usize,
         shares_graph: bool,
     ) -> Self {
-        let strides = Strides::new(plan, ops, packing);
+        let strides = BufferStrides::new(plan, ops, packing);
         let in_place = strides.in_place;
         let ops = if in_place.is_some() { &ops[1..] } else { ops };
         let (deferred, saved_values) =

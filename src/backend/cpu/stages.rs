@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::deferred::Deferred;
 use super::fusion::{Fused, fuse};
 use super::kernels::WINDOW;
-use super::strides::Strides;
+use super::strides::BufferStrides;
 use crate::Plan;
 use crate::plan::ops::{Buffer, Op, Reach};
 
@@ -24,7 +24,12 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    pub fn all(plan: &Plan, ops: &[Op], strides: &Strides, deferred: &[Deferred]) -> Vec<Self> {
+    pub fn all(
+        plan: &Plan,
+        ops: &[Op],
+        strides: &BufferStrides,
+        deferred: &[Deferred],
+    ) -> Vec<Self> {
         let mut uses = vec![0; plan.buffers().len()];
         ops.iter().flat_map(Op::buffers).for_each(|buffer| uses[buffer.id] += 1);
         let is_deferred = |weight| Deferred::find(deferred, weight).is_some();
@@ -49,7 +54,7 @@ impl Stage {
         stages
     }
 
-    fn new(ops: &[Op], calls: Vec<Fused>, strides: &Strides) -> Self {
+    fn new(ops: &[Op], calls: Vec<Fused>, strides: &BufferStrides) -> Self {
         let widest = ops.iter().fold(1, |widest, op| strides.of(op.subject()).max(widest));
         let windows = (SLAB_VALUES / widest / WINDOW).clamp(1, MOST_SLAB_ROWS / WINDOW);
         Self { calls, rows: ops[0].subject().rows, slab_rows: windows * WINDOW }

@@ -10,7 +10,7 @@ const LARGE_VALUES: usize = 24 << 10;
 /// With fewer rows, a tile of one sample would be too short.
 const MANY_ROWS: usize = 192;
 
-pub(super) struct Strides {
+pub(super) struct BufferStrides {
     /// By buffer.
     strides: Vec<usize>,
     /// The sample, if ops read it where the caller has it. Its op, which comes first, is then left
@@ -18,7 +18,7 @@ pub(super) struct Strides {
     pub in_place: Option<Buffer>,
 }
 
-impl Strides {
+impl BufferStrides {
     pub fn new(plan: &Plan, ops: &[Op], packing: &Packing) -> Self {
         let mut strides: Vec<_> =
             plan.buffers().iter().map(|buffer| packing.stride(buffer.columns)).collect();
