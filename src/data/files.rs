@@ -93,7 +93,7 @@ impl Dataset {
         };
         data.encoding = species.unwrap_or(data.encoding);
         data.targets.names = class_names;
-        let unused = match &archive {
+        let unused = match &mut archive {
             Some(archive) => vec![(x_path, unused_arrays(archive, x_path, graphs)?)],
             None => vec![
                 (x_path, io::unused_parts(x_path, "x")),
@@ -130,16 +130,16 @@ fn open_archive(path: &Path) -> Result<Npz> {
 }
 
 /// Names the arrays that are neither samples, targets nor the split, unless one may carry meaning.
-fn unused_arrays(archive: &Npz, path: &Path, graphs: SampleGraphs<'_>) -> Result<Vec<String>> {
+fn unused_arrays(archive: &mut Npz, path: &Path, graphs: SampleGraphs<'_>) -> Result<Vec<String>> {
+    let of_graphs = match graphs {
+        SampleGraphs::Shared(_) => Vec::new(),
+        SampleGraphs::Own(_) => io::graph_arrays(archive),
+    };
     let part =
         |part| archive.names().iter().map(String::as_str).find(|name| names_part(name, part));
     let mut used: Vec<_> =
         ["x", "y"].into_iter().chain(NAMES.into_iter().filter_map(part)).collect();
-    if let SampleGraphs::Own(_) = graphs {
-        let of_edges =
-            archive.names().iter().map(String::as_str).filter(|it| it.starts_with("edge"));
-        used.extend(of_edges.chain(io::DIVISIONS).chain(["num_nodes"]));
-    }
+    used.extend(of_graphs.iter().map(String::as_str));
     // The same file may also serve as the graph.
     let mut others =
         archive.names().iter().filter(|it| !used.contains(&it.as_str()) && !it.starts_with("edge"));

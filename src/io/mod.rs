@@ -35,7 +35,7 @@ pub use atomic::exit_without_unfinished_files;
 pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
 pub(crate) use gmsh::{Element, Mesh};
 pub use graph::batch::read_graphs;
-pub(crate) use graph::batch::{DIVISIONS, refuse_own_graphs};
+pub(crate) use graph::batch::{graph_arrays, refuse_own_graphs};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 #[doc(hidden)]
 pub use headings::Headings;

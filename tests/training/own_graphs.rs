@@ -91,6 +91,14 @@ impl Rings {
     }
 }
 
+/// What a command that succeeds writes on standard error.
+fn log(workspace: &Workspace, arguments: &str) -> String {
+    let output = workspace.command(arguments).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{log}");
+    log
+}
+
 #[test]
 fn the_sizes_show_how_a_target_scales_and_larger_graphs_follow() {
     let (small, large) = (Rings::new(400, 6..40, 1), Rings::new(5, 200..300, 2));
@@ -258,4 +266,20 @@ fn a_faulty_archive_is_refused_with_its_cause() {
         "--graph does not apply",
     );
     assert_refused(workspace.run("train --data rings.npz"), "give --graph");
+}
+
+#[test]
+fn an_array_of_the_edges_is_read_or_named_as_unused_but_not_both() {
+    let (workspace, rings) = (Workspace::new(), Rings::new(20, 6..12, 1));
+    let (y, weights) = (rings.targets(|energy, _| energy), vec![2.0; 2 * rings.x.len()]);
+    // PyTorch Geometric's `from_networkx` calls the weights `weight`.
+    for (name, option, said) in [
+        ("weight", "", "weights from `weight`"),
+        ("length", "--weight-column length", "weights from `length`"),
+        ("weight", "--weight-column none", "array `weight` unused"),
+    ] {
+        rings.write(&workspace, "all.npz", &y, &[(name, Some(&weights))]);
+        let log = log(&workspace, &format!("train --data all.npz --epochs 1 {option}"));
+        assert!(log.contains(said) && !log.contains("Unused in"), "{log}");
+    }
 }

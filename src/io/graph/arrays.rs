@@ -82,7 +82,8 @@ impl Ends {
 }
 
 /// Reads the edges in the array `name`, and accounts for every other array. Those that are left are
-/// named in the description if the file `is_only_graph`, and otherwise by the reader of its samples.
+/// named in the description if the file `is_only_graph` or they are [of the edges](edge_arrays), and
+/// otherwise by the reader of its samples.
 pub(super) fn read_archive(
     npz: &mut Npz,
     name: &str,
@@ -120,10 +121,24 @@ pub(super) fn read_archive(
             _ => refuse!("array `{stated}` must be one whole number"),
         };
     }
-    let unused =
-        npz.unused(&used).into_iter().filter(|it| is_only_graph || it.starts_with("array `edge"));
-    attributes.description.extend(unused.map(|array| array + " unused"));
+    let of_edges = edge_arrays(npz, count);
+    if !is_only_graph {
+        used.extend(npz.names().iter().filter(|it| !of_edges.contains(it)).map(String::as_str));
+    }
+    attributes.description.extend(npz.unused(&used).into_iter().map(|array| array + " unused"));
     ends.with(attributes, options)
+}
+
+/// The arrays that belong to the edges, by their names or by a row for each.
+pub(super) fn edge_arrays(npz: &mut Npz, edges: usize) -> Vec<String> {
+    let mut names = npz.names().to_vec();
+    names.retain(|name| name.starts_with("edge") || has_row_for_each_edge(npz, name, edges));
+    names
+}
+
+fn has_row_for_each_edge(npz: &mut Npz, name: &str, edges: usize) -> bool {
+    let is_data = name.split('_').any(|word| DATA.contains(&word));
+    !is_data && npz.shape(name).is_ok_and(|shape| shape.first() == Some(&edges))
 }
 
 /// Any array with a row for each edge may hold the weights, so an unknown one must be settled.
@@ -140,11 +155,10 @@ fn weight_array(
     }
     let mut candidates = Vec::new();
     for name in npz.names().to_vec() {
-        let is_data = name.split('_').any(|word| DATA.contains(&word));
         // An array that cannot be read, such as a pickle, holds no weights.
         let shape = npz.shape(&name).unwrap_or_default();
         let is_known = WEIGHTS.contains(&&*name);
-        if !used.contains(&&*name) && (is_known || !is_data && shape.first() == Some(&edges)) {
+        if !used.contains(&&*name) && (is_known || has_row_for_each_edge(npz, &name, edges)) {
             candidates.push((name, is_known, shape.iter().skip(1).all(|&side| side == 1)));
         }
     }

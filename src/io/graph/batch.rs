@@ -10,7 +10,7 @@ use crate::text::counted;
 use crate::{Error, Graphs, Result};
 
 /// The arrays that say which nodes are whose.
-pub(crate) const DIVISIONS: [&str; 2] = ["ptr", "batch"];
+const DIVISIONS: [&str; 2] = ["ptr", "batch"];
 
 /// Reads the graphs in a `.npz` file: `edge_index` over the nodes of all samples, with any weights
 /// and types, and `ptr` or `batch`. An archive with neither of those is one sample. Also returns a
@@ -20,6 +20,13 @@ pub fn read_graphs(path: &Path, options: &GraphOptions) -> Result<(Graphs, Strin
     let (all, different) = (counted(graphs.samples(), "graph"), graphs.distinct().len());
     let description = format!("{} ({how}): {all}, {different} different", path.display());
     Ok((graphs, description))
+}
+
+/// The arrays that [`read_graphs`] accounts for: it reads each, or names it as unused.
+pub(crate) fn graph_arrays(archive: &mut Npz) -> Vec<String> {
+    let ends: usize = archive.shape("edge_index").unwrap_or_default().iter().product();
+    let of_nodes = DIVISIONS.into_iter().chain(["num_nodes"]).map(str::to_owned);
+    arrays::edge_arrays(archive, ends / 2).into_iter().chain(of_nodes).collect()
 }
 
 /// Refuses an archive whose samples have graphs of their own, where all are to share one.
