@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use monograph::Result;
 use monograph::data::Scaling;
-use monograph::io::ensure_distinct;
+use monograph::io::{ensure_distinct, holds_graphs, unused_beside_graphs};
 use monograph::store::RunFolder;
 use monograph::trained::TrainedModel;
+use monograph::{Error, Result, text};
 use serde_json::json;
 
 use super::compute::Compute;
@@ -56,11 +56,18 @@ pub fn run(args: Args) -> Result<Report> {
             TrainedModel::load_on_graphs(&args.model, &args.graph.read_own(archive)?, args.scaling)?
         }
         (None, Some(graph)) => TrainedModel::load_on(&args.model, graph, args.scaling)?,
+        (None, None) if let Some(x) = args.x.as_ref().filter(|x| holds_graphs(x)) => {
+            let cause = "its samples have graphs of their own; give it with --data, not --x";
+            return Err(Error::Content { path: x.clone(), cause: cause.to_owned() });
+        }
         (None, None) => TrainedModel::load(&args.model)?,
     };
     let model = if args.extrapolate { model.extrapolating() } else { model };
     note!("Model: {}, which predicts {}", model.model(), model.targets());
     args.x.iter().for_each(|samples| progress::note_unused(samples, "x"));
+    if let Some(archive) = &args.data {
+        text::unused(archive, &unused_beside_graphs(archive)?).inspect(|line| note!("{line}"));
+    }
     let samples = args.x.as_ref().or(args.data.as_ref()).expect("clap asks for one of the two");
     let counter = progress::counter("Predicting");
     let (what, shape) = if args.probabilities {

@@ -36,6 +36,8 @@ pub use atomic::{AtomicFile, ensure_distinct, write_atomically};
 pub(crate) use gmsh::{Element, Mesh};
 pub use graph::batch::read_graphs;
 pub(crate) use graph::batch::{graph_arrays, refuse_own_graphs};
+#[doc(hidden)]
+pub use graph::batch::{holds_graphs, unused_beside_graphs};
 pub use graph::{Edges, GraphOptions, NodeOrder, Sparse, read_graph, read_matrix};
 #[doc(hidden)]
 pub use headings::Headings;

@@ -10,6 +10,7 @@ use crate::data::shapes::{self, Reading};
 use crate::data::{Channel, Encoding};
 use crate::error::{Setting, Value};
 use crate::io::{self, Array, ArrayReader, ArrayWriter, Categories, Headings, Real, WordWriter};
+use crate::text::counted;
 use crate::{Error, Graphs, Result};
 
 impl TrainedModel {
@@ -130,7 +131,8 @@ impl TrainedModel {
             );
             if channels != trained {
                 return Err(Error::Invalid(format!(
-                    "it has {channels} channels, but the model takes {trained}"
+                    "it has {}, but the model takes {trained}",
+                    counted(channels, "channel")
                 )));
             }
             return Ok(Reading { samples: graphs.samples(), channels, is_batch: false });

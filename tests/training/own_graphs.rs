@@ -224,7 +224,12 @@ fn the_commands_need_only_the_archive() {
         workspace.run("predict run --data new.npz --out y.csv").unwrap();
         assert_within(&workspace.array("y.csv").values, &targets(&new), tolerance);
     }
+    assert_refused(workspace.run("predict run --x new.npz --out y.csv"), "give it with --data");
+    new.write(&workspace, "new.npz", &[], &[("edge_index", None)]);
     assert_refused(workspace.run("predict run --x new.npz --out y.csv"), "give --graph");
+    new.write(&workspace, "new.npz", &[], &[("pos", Some(&[0.0]))]);
+    let log = log(&workspace, "predict run --data new.npz --out y.csv");
+    assert!(log.contains("Unused in new.npz: array `pos`\n"), "{log}");
     let report = workspace.json("compare --data old.npz --epochs 1 --out both");
     assert_eq!(report["models"].as_array().unwrap().len(), 2);
 }

@@ -22,6 +22,20 @@ pub fn read_graphs(path: &Path, options: &GraphOptions) -> Result<(Graphs, Strin
     Ok((graphs, description))
 }
 
+/// Names what a file for [`read_graphs`] holds beside its graphs, `x` and `y`.
+pub fn unused_beside_graphs(path: &Path) -> Result<Vec<String>> {
+    let mut archive = Npz::open(path)?;
+    let of_graphs = graph_arrays(&mut archive);
+    Ok(archive.unused(&Vec::from_iter(of_graphs.iter().map(String::as_str).chain(["x", "y"]))))
+}
+
+/// Whether a file is an archive with several samples' graphs, for [`read_graphs`].
+pub fn holds_graphs(path: &Path) -> bool {
+    let has_graphs =
+        |npz: Npz| npz.contains("edge_index") && DIVISIONS.iter().any(|name| npz.contains(name));
+    path.is_file() && Npz::open(path).is_ok_and(has_graphs)
+}
+
 /// The arrays that [`read_graphs`] accounts for: it reads each, or names it as unused.
 pub(crate) fn graph_arrays(archive: &mut Npz) -> Vec<String> {
     let ends: usize = archive.shape("edge_index").unwrap_or_default().iter().product();
