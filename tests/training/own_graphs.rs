@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use monograph::data::{DataOptions, Dataset, Scaling};
-use monograph::io::Array;
+use monograph::io::{Array, read_graphs};
 use monograph::train::{self, Settings};
 use monograph::trained::TrainedModel;
 use monograph::{Error, Graph, Graphs};
@@ -287,4 +287,12 @@ fn an_array_of_the_edges_is_read_or_named_as_unused_but_not_both() {
         let log = log(&workspace, &format!("train --data all.npz --epochs 1 {option}"));
         assert!(log.contains(said) && !log.contains("Unused in"), "{log}");
     }
+}
+
+#[test]
+fn single_nodes_may_follow_the_only_graph_with_edges() {
+    let (workspace, rings) = (Workspace::new(), Rings { sizes: vec![3, 1, 1], x: spins(5) });
+    rings.write(&workspace, "few.npz", &[], &[("edge_index", Some(&[0.0, 1.0, 1.0, 2.0]))]);
+    let (graphs, _) = read_graphs(&workspace.path("few.npz"), &Default::default()).unwrap();
+    assert_eq!(graphs.samples(), 3);
 }

@@ -72,7 +72,8 @@ fn read(npz: &mut Npz, options: &GraphOptions) -> Parsed<(Graphs, String)> {
     let ptr = ptr.unwrap_or(vec![0, union.nodes()]);
     let graphs = Graphs::of_union(&union, &ptr)?;
     let edges = union.adjacency().nonzeros();
-    if graphs.samples() > 2 && edges > 0 && graphs.get(0).adjacency().nonzeros() == edges {
+    let may_have_edges = ptr.windows(2).filter(|span| span[1] - span[0] > 1).count();
+    if may_have_edges > 2 && edges > 0 && graphs.get(0).adjacency().nonzeros() == edges {
         refuse!(
             "all its edges lie in the first graph; `edge_index` must count the nodes through all graphs"
         );
