@@ -156,6 +156,10 @@ impl Dataset {
     ) -> Result<Self> {
         let [in_x, in_y] =
             [x_name, y_name].map(|name| move |cause| Error::Invalid(cause).about(name));
+        // Labelling is the usual task for the nodes of one graph, and for whole graphs.
+        let may_be_labels = (samples == 1 || own_graphs.is_some()) && y.storage != Storage::Floats;
+        // Samples on one graph run faster, and take layers that are tied to it.
+        let own_graphs = own_graphs.filter(|graphs| graphs.distinct().len() > 1);
         let graphs = SampleGraphs::new(&graph, own_graphs.as_ref());
         let encoding = match options.species {
             true => Encoding::of_species(&x.values, channels)?,
@@ -188,7 +192,7 @@ impl Dataset {
             origin: Origin::of(options),
         };
         data.check_targets().map_err(in_y)?;
-        data.targets.classes = data.find_classes(options, y.storage).map_err(in_y)?;
+        data.targets.classes = data.find_classes(options, may_be_labels).map_err(in_y)?;
         data.has_guessed_classes =
             data.targets.classes.is_some() && options.task.is_none() && options.model.is_none();
         data.targets.scaling = data.find_scaling(options)?;
@@ -256,7 +260,7 @@ impl Dataset {
     fn find_classes(
         &self,
         options: &DataOptions,
-        storage: Storage,
+        may_guess: bool,
     ) -> std::result::Result<Option<Vec<i64>>, String> {
         let labels = || targets::labels(self.used_targets().map(|index| self.target_values[index]));
         let last_width = options.model.as_ref().map(Model::width);
@@ -266,9 +270,6 @@ impl Dataset {
                 return Err(format!("classification needs one column of labels, not {columns}"));
             }
             (None, 1) if options.scaling.is_none() && last_width != Some(1) => {
-                // Labelling is the usual task for the nodes of one graph, and for whole graphs.
-                let is_usual = self.samples() == 1 || self.own_graphs.is_some();
-                let may_guess = is_usual && storage != Storage::Floats;
                 labels().ok().filter(|labels| {
                     last_width == Some(labels.len())
                         || may_guess && targets::look_like_classes(labels)

@@ -53,14 +53,19 @@ impl Dataset {
                 "one graph with one row of targets is too little to train on".to_owned(),
             ));
         }
-        // Samples on one graph run faster, and take layers that are tied to it.
-        let (first, differ) = (graphs.get(0).clone(), graphs.distinct().len() > 1);
         if samples > 1 && options.chosen.of_nodes {
             return Err(in_whole(
                 "its split is of nodes, but here it must be of whole graphs".to_owned(),
             ));
         }
         let reading = Reading { samples, channels, is_batch: true };
-        Self::of_arrays((first, differ.then_some(graphs)), x, y, (reading, shape), options, names)
+        Self::of_arrays(
+            (graphs.get(0).clone(), Some(graphs)),
+            x,
+            y,
+            (reading, shape),
+            options,
+            names,
+        )
     }
 }

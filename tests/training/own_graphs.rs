@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use monograph::data::{DataOptions, Dataset, Scaling};
-use monograph::io::{Array, read_graphs};
+use monograph::io::{Array, Storage, read_graphs};
 use monograph::train::{self, Settings};
 use monograph::trained::TrainedModel;
 use monograph::{Error, Graph, Graphs};
@@ -295,4 +295,18 @@ fn single_nodes_may_follow_the_only_graph_with_edges() {
     rings.write(&workspace, "few.npz", &[], &[("edge_index", Some(&[0.0, 1.0, 1.0, 2.0]))]);
     let (graphs, _) = read_graphs(&workspace.path("few.npz"), &Default::default()).unwrap();
     assert_eq!(graphs.samples(), 3);
+}
+
+#[test]
+fn integer_targets_are_classes_even_if_the_graphs_are_equal() {
+    for sizes in [9..10, 9..12] {
+        let rings = Rings::new(60, sizes, 1);
+        let labels = Array::new(&[60], rings.targets(|energy, _| f64::from(energy > 0.0)));
+        let (x, y) = (
+            Array::new(&[rings.x.len()], rings.x.clone()),
+            Array { storage: Storage::Integers, ..labels },
+        );
+        let data = Dataset::on_graphs(rings.graphs(), x, y, &DataOptions::default()).unwrap();
+        assert!(data.has_guessed_classes());
+    }
 }
