@@ -61,6 +61,8 @@ pub struct Dataset {
     pub(crate) unused: Vec<String>,
     /// Whether nothing but their values made the targets classes.
     pub(crate) has_guessed_classes: bool,
+    /// The targets that clearly scale in another way than was chosen for all.
+    pub(crate) contrary_targets: Vec<usize>,
     pub(crate) origin: Origin,
 }
 
@@ -102,6 +104,7 @@ impl Dataset {
             target_names: Vec::new(),
             unused: Vec::new(),
             has_guessed_classes: false,
+            contrary_targets: Vec::new(),
             origin: Origin::of(&DataOptions::default()),
         }
     }
@@ -189,13 +192,14 @@ impl Dataset {
             target_names: Vec::new(),
             unused: Vec::new(),
             has_guessed_classes: false,
+            contrary_targets: Vec::new(),
             origin: Origin::of(options),
         };
         data.check_targets().map_err(in_y)?;
         data.targets.classes = data.find_classes(options, may_be_labels).map_err(in_y)?;
         data.has_guessed_classes =
             data.targets.classes.is_some() && options.task.is_none() && options.model.is_none();
-        data.targets.scaling = data.find_scaling(options)?;
+        (data.targets.scaling, data.contrary_targets) = data.find_scaling(options)?;
         Ok(data)
     }
 
@@ -291,6 +295,14 @@ impl fmt::Display for Dataset {
             _ => String::new(),
         };
         writeln!(f, "Targets: {}{names}{guess}", self.targets)?;
+        if !self.contrary_targets.is_empty() {
+            writeln!(
+                f,
+                "All targets must scale alike, but {:?} (from 0) clearly scale in the other way. \
+                 They will fit worse and be wrong on larger graphs, so train them apart",
+                self.contrary_targets
+            )?;
+        }
         self.unused.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         let of_nodes =
             self.own_graphs.is_none() && self.split.train.rows.len() < self.rows_of(0).len();

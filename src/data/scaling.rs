@@ -6,21 +6,29 @@ use crate::{Error, Result};
 
 /// The F-statistic past which a term is no chance. Small graphs vary most, which inflates it.
 const DECISIVE: f64 = 50.0;
+/// A residual below this share of its target is rounding.
+const ROUNDING: f64 = 1e-12;
 
 impl Dataset {
-    pub(super) fn find_scaling(&self, options: &DataOptions) -> Result<Option<Scaling>> {
-        match options.scaling {
+    /// Also gives the targets that clearly scale in the other way.
+    pub(super) fn find_scaling(
+        &self,
+        options: &DataOptions,
+    ) -> Result<(Option<Scaling>, Vec<usize>)> {
+        let scaling = match options.scaling {
             Some(_) if !self.targets.can_scale() => {
-                Err(Error::setting(Setting::Scaling, format!("does not apply to {}", self.targets)))
+                let rule = format!("does not apply to {}", self.targets);
+                return Err(Error::setting(Setting::Scaling, rule));
             }
             None if self.targets.can_scale() && self.graphs().sizes_vary() => {
-                self.likelier_scaling().map(Some)
+                return self.signs_of_growth().map(|signs| vote(&signs));
             }
             None if self.targets.can_scale() && self.may_be_pair_energies() => {
-                Ok(targets::scaling_of_energies(&self.graph, &self.inputs, &self.target_values))
+                targets::scaling_of_energies(&self.graph, &self.inputs, &self.target_values)
             }
-            given => Ok(given),
-        }
+            given => given,
+        };
+        Ok((scaling, Vec::new()))
     }
 
     /// The factor from a row's targets to what is fitted in their place: one over the nodes for an
@@ -52,22 +60,28 @@ impl Dataset {
         Ok(squares.zip(&with.size_terms).map(term).collect())
     }
 
-    /// The one under which a linear fit leaves the likelier residuals. What the fit cannot explain of
-    /// a sum over n nodes grows as √n. Of a mean it falls as 1/√n, and noise does not change.
-    fn likelier_scaling(&self) -> Result<Scaling> {
+    /// For each target, twice the log of how much likelier a linear fit's residuals are if it is
+    /// extensive than if it is intensive. What the fit cannot explain of a sum over n nodes grows as
+    /// √n. Of a mean it falls as 1/√n, and noise does not change.
+    fn signs_of_growth(&self) -> Result<Vec<f64>> {
         let log_size = |sample: usize| (self.graphs().nodes_of(sample).len() as f64).ln();
-        let train = &self.split.train;
-        let mean_log_size = self.positions(train).map(log_size).sum::<f64>() / train.len() as f64;
-        // The negative log-likelihood but for constants, if the variance grows as a power of n.
-        let misfit = |fit: &LinearFit, power: f64| -> f64 {
-            let squares = fit.squares(|sample| (power * (mean_log_size - log_size(sample))).exp());
-            squares.iter().map(|sum| sum.max(f64::MIN_POSITIVE).ln()).sum()
+        let (train, count) = (&self.split.train, self.split.train.len() as f64);
+        let mean_log_size = self.positions(train).map(log_size).sum::<f64>() / count;
+        // Each target's squared residuals, weighted as if their variance grew as a power of n.
+        let misfit = |fit: &LinearFit, power: f64| {
+            fit.squares(|sample| (power * (mean_log_size - log_size(sample))).exp())
         };
         let [extensive, intensive] =
             [Scaling::Extensive, Scaling::Intensive].map(|it| self.linear_fit(Some(it), true));
-        let (extensive, intensive) = (misfit(&extensive?, 1.0), intensive?);
-        let is_extensive = extensive < misfit(&intensive, 0.0).min(misfit(&intensive, -1.0));
-        Ok(if is_extensive { Scaling::Extensive } else { Scaling::Intensive })
+        let (of_sum, intensive) = (misfit(&extensive?, 1.0), intensive?);
+        let (of_noise, of_mean) = (misfit(&intensive, 0.0), misfit(&intensive, -1.0));
+        let sign = |column: usize| {
+            let rounding = |sample| (ROUNDING * self.targets_at(sample)[column]).powi(2);
+            let least = self.positions(train).map(rounding).sum::<f64>().max(f64::MIN_POSITIVE);
+            let log = |squares: f64| squares.max(least).ln();
+            count * (log(of_noise[column].min(of_mean[column])) - log(of_sum[column]))
+        };
+        Ok((0..self.targets.columns).map(sign).collect())
     }
 
     /// On the training set. One over the size is the last feature, and counts if it `has_size`.
@@ -95,6 +109,17 @@ impl Dataset {
         let size_terms = affine.coefficients.chunks(count).map(|row| row[count - 1]).collect();
         Ok(LinearFit { residuals, size_terms })
     }
+}
+
+/// The scaling that most targets show, and those that clearly show the other. No target has more
+/// than one full vote, however exact its fit.
+fn vote(signs_of_growth: &[f64]) -> (Option<Scaling>, Vec<usize>) {
+    let votes = Vec::from_iter(signs_of_growth.iter().map(|it| (it / DECISIVE).clamp(-1.0, 1.0)));
+    let (scaling, against) = match votes.iter().sum::<f64>() > 0.0 {
+        true => (Scaling::Extensive, -1.0),
+        false => (Scaling::Intensive, 1.0),
+    };
+    (Some(scaling), (0..votes.len()).filter(|&target| votes[target] == against).collect())
 }
 
 struct LinearFit {

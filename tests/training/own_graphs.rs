@@ -310,3 +310,33 @@ fn integer_targets_are_classes_even_if_the_graphs_are_equal() {
         assert!(data.has_guessed_classes());
     }
 }
+
+#[test]
+fn most_targets_decide_the_scaling_and_the_others_are_named() {
+    let rings = Rings::new(400, 6..40, 1);
+    // The linear fit explains only a part of these sums.
+    let (rest, graphs) = (rings.on_nodes(), rings.graphs());
+    let sums = Vec::from_iter(
+        (0..400).map(|it| rest[graphs.nodes_of(it)].iter().map(|it| it + 1.0).sum::<f64>()),
+    );
+    let sizes = rings.targets(|_, nodes| nodes);
+    let (means, constant) =
+        (Vec::from_iter(sums.iter().zip(&sizes).map(|(a, b)| a / b)), vec![0.1; 400]);
+    for (columns, scaling, named) in [
+        (vec![&sums, &constant], Scaling::Extensive, None),
+        (vec![&means, &constant], Scaling::Intensive, None),
+        (vec![&sums, &means, &sums], Scaling::Extensive, Some("[1] (from 0)")),
+        (vec![&means, &means, &sizes], Scaling::Intensive, Some("[2] (from 0)")),
+    ] {
+        let y = (0..400).flat_map(|sample| columns.iter().map(move |column| column[sample]));
+        let y = Array::new(&[400, columns.len()], y.collect());
+        let x = Array::new(&[rings.x.len()], rings.x.clone());
+        let data = Dataset::on_graphs(rings.graphs(), x, y, &DataOptions::default()).unwrap();
+        assert_eq!(data.targets().scaling, Some(scaling));
+        assert_eq!(
+            data.to_string().contains(named.unwrap_or("scale alike")),
+            named.is_some(),
+            "{data}"
+        );
+    }
+}
