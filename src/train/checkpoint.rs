@@ -87,7 +87,8 @@ pub(super) struct Position {
     pub steps: u64,
     /// The sum of the losses of the samples seen so far in this epoch.
     pub epoch_loss: f64,
-    /// The loss of the first step, against which divergence is judged.
+    /// The loss of the first step, against which divergence is judged. Where graphs differ in size,
+    /// it is at least the whole training set's at the start.
     pub first_loss: f64,
     /// The epoch with the lowest validation loss, from 1.
     pub best_epoch: Option<usize>,

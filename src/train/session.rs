@@ -68,6 +68,7 @@ pub(super) fn run(
         timing: Timing::default(),
     };
     session.shuffle();
+    session.measure_start(&descent)?;
     session.prepare(&mut descent)?;
     descent.run(&mut session)?;
     session.finish(descent)
@@ -121,7 +122,7 @@ impl Problem for Session<'_> {
             let batch_size = self.run.recipe.batch_size;
             let samples = batch_size.min(self.order.len() - self.steps_in_epoch() * batch_size);
             if self.run.position.steps == 0 {
-                self.run.position.first_loss = loss;
+                self.run.position.first_loss = loss.max(self.run.position.first_loss);
             }
             self.run.position.steps += 1;
             self.run.position.epoch_loss += loss * samples as f64;
@@ -145,6 +146,17 @@ impl Problem for Session<'_> {
 }
 
 impl Session<'_> {
+    /// Where sizes vary, one large graph may have most of the loss. The first batch, which may lack
+    /// it, is then no measure of divergence.
+    fn measure_start(&mut self, descent: &Descent) -> Result<()> {
+        let data = self.network.data;
+        if descent.taken == 0 && data.graphs().sizes_vary() {
+            (self.run.position.first_loss, _) =
+                self.network.evaluate(&*descent.parameters, &data.split.train)?;
+        }
+        Ok(())
+    }
+
     /// Lets the device compile and allocate, so that the steps' time is theirs alone.
     fn prepare(&mut self, descent: &mut Descent) -> Result<()> {
         let Algorithm::FirstOrder(optimizer) = descent.algorithm else { return Ok(()) };

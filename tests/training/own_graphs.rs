@@ -340,3 +340,23 @@ fn most_targets_decide_the_scaling_and_the_others_are_named() {
         );
     }
 }
+
+#[test]
+fn one_huge_graph_is_no_sign_of_divergence() {
+    let mut sizes = Rings::new(100, 6..12, 1).sizes;
+    sizes[0] = 20_000;
+    let rings = Rings { x: spins(sizes.iter().sum()), sizes };
+    let all = DataOptions {
+        test_fraction: Some(0.0),
+        validation_fraction: Some(0.0),
+        ..DataOptions::default()
+    };
+    let data = rings.dataset(&rings.targets(|energy, _| energy), &all);
+    let still = Settings {
+        learning_rate: Some(1e-9),
+        batch_size: Some(2),
+        ..settings("gcn:4,sum,dense:1", 1)
+    };
+    let outcome = train::fit(&*CPU, &data, &still).unwrap();
+    assert!(outcome.history[0].train_loss > 100.0, "{:?}", outcome.history);
+}
