@@ -43,7 +43,10 @@ impl Encoding {
     pub(super) fn of_species<T: Real>(values: &[T], channels: usize) -> Result<Self, Error> {
         let refuse = |rule| Err(Error::setting(Setting::Species, rule));
         if channels != 1 {
-            return refuse(format!("needs one value on each node, not {channels}"));
+            return refuse(format!(
+                "needs one value on each node, but `x` has {channels}; if they are one-hot, save \
+                 the position of each node's 1"
+            ));
         }
         let mut species = Vec::<f32>::new();
         for value in values.iter().map(|&value| narrow(value)).filter(|value| value.is_finite()) {
