@@ -24,10 +24,10 @@ pub use encoding::Encoding;
 pub(crate) use features::Features;
 pub use files::DataFiles;
 pub(crate) use least_squares::LeastSquares;
-pub use options::DataOptions;
+pub use options::{Chosen, DataOptions};
 pub(crate) use origin::Origin;
 pub(crate) use sample_graphs::SampleGraphs;
-pub use split::{Chosen, Part, Split};
+pub use split::{Part, Split};
 pub use targets::{Scaling, Targets, Task};
 
 use self::pairing::{check_length, choose_reading, header_hint, mismatch, pair_columns, pair_rows};

@@ -1,6 +1,5 @@
 //! What a user says about a data set.
 
-use super::split::Chosen;
 use super::targets::{Scaling, Task};
 use crate::Model;
 
@@ -26,4 +25,14 @@ pub struct DataOptions {
     /// Encode and split as the release with this format version did, to resume a run that it started.
     /// [`RunFolder::data_options`](crate::store::RunFolder::data_options) sets it.
     pub format_version: Option<u32>,
+}
+
+/// Parts that the user chose, as the indices of training, validation and test items.
+#[derive(Clone, Debug, Default)]
+pub struct Chosen {
+    /// Whether the items are nodes, in every sample. With one sample they always are.
+    pub of_nodes: bool,
+    /// A part that is `None` is drawn from the items in no other part or, if `train` is given and
+    /// leaves no validation set, from that.
+    pub parts: [Option<Vec<u32>>; 3],
 }

@@ -37,16 +37,6 @@ pub struct Split {
     pub test: Part,
 }
 
-/// Parts that the user chose, as the indices of training, validation and test items.
-#[derive(Clone, Debug, Default)]
-pub struct Chosen {
-    /// Whether the items are nodes, in every sample. With one sample they always are.
-    pub of_nodes: bool,
-    /// A part that is `None` is drawn from the items in no other part or, if `train` is given and
-    /// leaves no validation set, from that.
-    pub parts: [Option<Vec<u32>>; 3],
-}
-
 impl Part {
     /// The samples times the rows.
     pub fn len(&self) -> usize {
