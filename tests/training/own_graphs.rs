@@ -113,7 +113,7 @@ fn the_sizes_show_how_a_target_scales_and_larger_graphs_follow() {
         assert_eq!(data.targets().scaling, Some(scaling));
         let linear = train::linear_baseline(&data).unwrap().unwrap();
         assert!(linear.test.unwrap().rmse.unwrap() < 1e-6);
-        let outcome = fit(&data, "shells:16,mean,dense:1", 60);
+        let outcome = fit(&data, "shells:32,mean,dense:1", 60);
         assert_within(&large.predictions(&outcome.model), &large.targets(target), tolerance);
     }
 }
