@@ -48,7 +48,7 @@ pub use predictor::Predictor;
 pub use runner::{BlockJob, Runner, Scalar};
 pub use select::{Device, Selection, open, open_for_blocks, open_with};
 pub use trainer::{Trainer, TrainingSet};
-pub use view::{DeviceSpan, Resident, View, ViewMut};
+pub use view::{DeviceSpan, DeviceSpanMut, Resident, View, ViewMut};
 
 #[cfg(doc)]
 use crate::Plan;

@@ -21,7 +21,7 @@ pub enum ViewMut<'a> {
     /// In the host's memory. A GPU waits for them.
     Host(&'a mut [f32]),
     /// In a GPU's memory. They are written in the order of its stream, and the call does not wait.
-    Device(DeviceSpan<'a>),
+    Device(DeviceSpanMut<'a>),
 }
 
 /// Float32 values in a GPU's memory.
@@ -31,6 +31,10 @@ pub struct DeviceSpan<'a> {
     pub(super) length: usize,
     borrow: PhantomData<&'a ()>,
 }
+
+/// Float32 values in a GPU's memory that may be written.
+#[derive(Debug)]
+pub struct DeviceSpanMut<'a>(pub(super) DeviceSpan<'a>);
 
 /// Values that stay on a device from call to call. On the CPU they are only borrowed.
 pub struct Resident<'a> {
@@ -46,6 +50,17 @@ impl DeviceSpan<'_> {
     /// back end's stream has finished the calls that use them.
     pub unsafe fn new(address: u64, length: usize) -> Self {
         Self { address, length, borrow: PhantomData }
+    }
+}
+
+impl DeviceSpanMut<'_> {
+    /// As [`DeviceSpan::new`].
+    ///
+    /// # Safety
+    /// As there, and no other array of a call overlaps these values.
+    pub unsafe fn new(address: u64, length: usize) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { DeviceSpan::new(address, length) })
     }
 }
 
@@ -68,7 +83,7 @@ impl<'a> ViewMut<'a> {
     pub fn length(&self) -> usize {
         match self {
             Self::Host(values) => values.len(),
-            Self::Device(span) => span.length,
+            Self::Device(span) => span.0.length,
         }
     }
 

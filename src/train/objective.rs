@@ -1,14 +1,17 @@
 //! What the network is fitted to: targets of order one, or indicators of classes.
 
 use crate::backend::{Backend, Batch, Resident};
-use crate::data::{Dataset, LeastSquares, Part};
+use crate::data::{Dataset, Encoding, LeastSquares, Part};
 use crate::memory::ensure_available;
 use crate::trained::TrainedModel;
-use crate::trained::units::{Growth, Units, shares};
+use crate::trained::units::{Growth, Units, means};
 use crate::{Error, Result};
 
 /// The least scale, as a share of the largest target. Below it lies only rounding.
 const LEAST_SCALE: f64 = 1e-12;
+/// The bounds on a linear fit to the means of real channels.
+const MOST_CHANNELS: usize = 256;
+const SAMPLES_PER_CHANNEL: usize = 10;
 
 pub(super) struct Objective {
     /// The wanted outputs, as `[sample, row, output]`. They are zero for rows in no part.
@@ -96,8 +99,8 @@ impl Objective {
     }
 }
 
-/// Centres the training targets, takes out what the composition explains if the samples are
-/// species and what the size does if that varies, and scales the rest to a variance of one.
+/// Centres the training targets, takes out what the composition and the size explain, and
+/// scales the rest to a variance of one.
 fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
     let (train, width) = (&data.split.train, data.targets.columns);
     let mut units = Units::identity(width);
@@ -105,9 +108,8 @@ fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
         let finite_size = data.finite_size_terms(model.targets.scaling)?;
         units.growth = Some(Growth::new(&model.model, &model.targets, finite_size));
     }
-    let (species, factor) =
-        (data.encoding.species().map(<[String]>::len), data.size_factor(model.targets.scaling));
-    let mut fit = species.map(|species| LeastSquares::new(species, width));
+    let factor = data.size_factor(model.targets.scaling);
+    let mut fit = has_composition(data).then(|| LeastSquares::new(data.encoding.width(), width));
     let (mut rest, mut sums, mut composition) = (vec![0.0; width], vec![0.0; width], Vec::new());
     for position in data.positions(train) {
         // So far the offsets are the finite-size terms alone.
@@ -119,7 +121,7 @@ fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
         }
         if let Some(fit) = &mut fit {
             composition.clear();
-            composition.extend(shares(inputs, data.encoding.width()));
+            composition.extend(means(inputs, data.encoding.width()));
             fit.add(&composition, &rest);
         }
     }
@@ -143,6 +145,16 @@ fn fit_units(data: &Dataset, model: &TrainedModel) -> Result<Units> {
         *scale = if is_constant { held_out[column].sqrt().max(least) } else { variance.sqrt() };
     }
     Ok(units)
+}
+
+/// Species have one. So do whole graphs with few channels, which are often one-hot elements whose own
+/// energies dwarf the rest of the target.
+fn has_composition(data: &Dataset) -> bool {
+    let are_few =
+        data.encoding.width() <= MOST_CHANNELS.min(data.split.train.len() / SAMPLES_PER_CHANNEL);
+    let are_values = matches!(data.encoding, Encoding::Values { .. });
+    data.encoding.species().is_some()
+        || data.own_graphs.is_some() && !data.targets.per_node && are_values && are_few
 }
 
 fn mean_squares(data: &Dataset, part: &Part, units: &Units) -> Vec<f64> {

@@ -124,8 +124,12 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         growth: finite_size.map(|terms| Growth::new(&layers, &targets, terms)),
         mean: file.numbers("target.mean", width)?,
         scale: file.numbers("target.scale", width)?,
-        composition: match (encoding.species(), &targets.classes) {
-            (Some(species), None) => file.tensor("target.composition", &[width, species.len()])?,
+        composition: match encoding.species().is_some()
+            || file.shape("target.composition").is_some()
+        {
+            true if targets.classes.is_none() => {
+                file.tensor("target.composition", &[width, encoding.width()])?
+            }
             _ => Vec::new(),
         },
     };

@@ -6,14 +6,14 @@ use crate::Model;
 use crate::data::{Scaling, Targets};
 use crate::plan::model::Trait;
 
-/// prediction = output × scale + mean + composition · shares, in float64. Each vector has an item
+/// prediction = output × scale + mean + composition · means, in float64. Each vector has an item
 /// or a row for each output.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Units {
     pub mean: Vec<f64>,
     pub scale: Vec<f64>,
-    /// `[output, species]`, or empty. A share is the mean of a species' channel over the nodes
-    /// that the prediction is for.
+    /// `[output, channel]`, or empty. It multiplies each channel's mean over the nodes that the
+    /// prediction is for, which for a species is its share.
     pub composition: Vec<f64>,
     /// For a target of whole samples that came in several sizes.
     pub growth: Option<Growth>,
@@ -72,11 +72,11 @@ impl Units {
             return;
         }
         let width = self.mean.len();
-        let (species, rows) = (self.composition.len() / width, offsets.len() / width);
+        let (channels, rows) = (self.composition.len() / width, offsets.len() / width);
         for (inputs, row) in inputs.chunks(inputs.len() / rows).zip(offsets.chunks_mut(width)) {
-            for (index, share) in shares(inputs, species).enumerate() {
-                let coefficients = self.composition[index..].iter().step_by(species);
-                row.iter_mut().zip(coefficients).for_each(|(sum, factor)| *sum += factor * share);
+            for (index, mean) in means(inputs, channels).enumerate() {
+                let coefficients = self.composition[index..].iter().step_by(channels);
+                row.iter_mut().zip(coefficients).for_each(|(sum, factor)| *sum += factor * mean);
             }
         }
     }
@@ -85,6 +85,14 @@ impl Units {
         let values = self.mean.iter_mut().chain(&mut self.scale).chain(&mut self.composition);
         values.for_each(|value| *value *= factor);
     }
+}
+
+/// Each channel's mean over some nodes.
+pub(crate) fn means(inputs: &[f32], channels: usize) -> impl Iterator<Item = f64> {
+    let nodes = inputs.chunks_exact(channels);
+    (0..channels).map(move |channel| {
+        nodes.clone().map(|node| f64::from(node[channel])).sum::<f64>() / nodes.len() as f64
+    })
 }
 
 /// The share of some nodes that each species has, from their channels of 0 and 1.

@@ -6,7 +6,7 @@ use monograph::data::{DataOptions, Dataset, Scaling};
 use monograph::io::{Array, Storage, read_graphs};
 use monograph::train::{self, Settings};
 use monograph::trained::TrainedModel;
-use monograph::{Error, Graph, Graphs};
+use monograph::{Csr, Error, Graph, Graphs};
 
 use crate::resuming::resume;
 use crate::support::*;
@@ -119,6 +119,26 @@ fn the_sizes_show_how_a_target_scales_and_larger_graphs_follow() {
 }
 
 #[test]
+fn the_energies_of_one_hot_elements_do_not_swamp_the_rest() {
+    let (workspace, old, new) =
+        (Workspace::new(), Rings::new(400, 6..40, 1), Rings::new(5, 20..40, 2));
+    let one_hot = |rings: &Rings| {
+        Vec::from_iter(rings.x.iter().flat_map(|&it| [it > 0.0, it < 0.0].map(f32::from)))
+    };
+    let energies = |rings: &Rings| {
+        let own = |ring: &[f32]| {
+            ring.iter().map(|&it| if it > 0.0 { -1000.0 } else { -40.0 }).sum::<f64>()
+        };
+        Vec::from_iter(rings.each().map(|ring| own(ring) + ring_energies(ring, ring.len())[0]))
+    };
+    let (x, y) = (Array::new(&[old.x.len(), 2], one_hot(&old)), Array::new(&[400], energies(&old)));
+    let data = Dataset::on_graphs(old.graphs(), x, y, &DataOptions::default()).unwrap();
+    fit(&data, "sage:32,mean,dense:1", 60).model.save(workspace.path("model")).unwrap();
+    let model = TrainedModel::load_on_graphs(workspace.path("model"), &new.graphs(), None).unwrap();
+    assert_within(&predict(&model, &one_hot(&new)), &energies(&new), 0.5);
+}
+
+#[test]
 fn a_saved_model_predicts_alike_on_a_batch_and_on_each_graph_alone() {
     let (workspace, rings, new) =
         (Workspace::new(), Rings::new(100, 6..20, 1), Rings::new(4, 8..20, 2));
@@ -177,6 +197,12 @@ fn what_training_did_not_show_is_refused() {
         assert_refused(moved.predictor(&*CPU), "graph 1 (from 0) is unlike");
         assert_refused(moved.predictor(&*CPU), cause);
     }
+    let one_way = Vec::from_iter((0..8).map(|node| (node, (node + 1) % 8, 2.0)));
+    let moved = model.on_graph(Graph::new(Csr::new(8, 8, &one_way).unwrap()).unwrap(), None);
+    assert_refused(
+        moved.unwrap().predictor(&*CPU),
+        "from node 1 to node 0 (from 0) has no reverse",
+    );
 }
 
 #[test]

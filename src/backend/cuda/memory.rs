@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::driver::{Address, Driver};
 use crate::Result;
-use crate::backend::{DeviceSpan, View, ViewMut};
+use crate::backend::{DeviceSpan, DeviceSpanMut, View, ViewMut};
 
 /// An array on a device. It is freed when dropped.
 pub struct DeviceArray<D: Driver, T = f32> {
@@ -92,8 +92,8 @@ impl<D: Driver> DeviceArray<D> {
 
     /// The array, for a call that writes it.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
-        // SAFETY: as for `view`.
-        ViewMut::Device(unsafe { DeviceSpan::new(self.address, self.length) })
+        // SAFETY: as for `view`, and the borrow rules out any other.
+        ViewMut::Device(unsafe { DeviceSpanMut::new(self.address, self.length) })
     }
 }
 

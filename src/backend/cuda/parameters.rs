@@ -96,7 +96,7 @@ impl<D: Driver> Parameters for CudaParameters<D> {
     fn read(&self, vector: Vector, to: ViewMut<'_>) -> Result<()> {
         check_length("parameters", to.length(), self.count())?;
         match to {
-            ViewMut::Device(span) => self.pack(vector, span, true),
+            ViewMut::Device(span) => self.pack(vector, span.0, true),
             ViewMut::Host(values) => {
                 let mut packed = vec![0.0; self.packing.trainable()];
                 self.vectors[vector as usize].download(&mut packed)?;

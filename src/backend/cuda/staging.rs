@@ -9,7 +9,7 @@ use monograph_codegen::library::Kernel;
 use super::arguments::CopySegmentsKernel;
 use super::{Address, Cuda, DeviceArray, Driver};
 use crate::Result;
-use crate::backend::{View, ViewMut};
+use crate::backend::{DeviceSpanMut, View, ViewMut};
 
 /// The most values that one block copies.
 const SEGMENT: usize = 8 << 10;
@@ -64,7 +64,7 @@ impl<D: Driver> Staging<D> {
         stretches: &[Range<usize>],
     ) -> Result<Address> {
         match (view, stretches) {
-            (ViewMut::Device(span), [only]) => Ok(at(span.address, only.start)),
+            (ViewMut::Device(DeviceSpanMut(span)), [only]) => Ok(at(span.address, only.start)),
             _ => self.reserve(stretches),
         }
     }
@@ -80,7 +80,7 @@ impl<D: Driver> Staging<D> {
                 Ok(())
             }
             (ViewMut::Device(_), [_]) => Ok(()),
-            (ViewMut::Device(span), _) => {
+            (ViewMut::Device(DeviceSpanMut(span)), _) => {
                 self.copy([self.values.address(0), span.address], stretches, |theirs, ours| {
                     [ours, theirs]
                 })

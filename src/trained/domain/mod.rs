@@ -30,6 +30,9 @@ pub(crate) struct Domain {
     /// The samples' numbers of nodes, where those varied and the network sums over them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     nodes: Option<Span>,
+    /// Whether the samples had graphs of their own, and every edge of those had its reverse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_undirected: bool,
 }
 
 impl Domain {
@@ -43,7 +46,10 @@ impl Domain {
         }
         let [fewest, most] = graphs.sizes().map(|nodes| nodes as f64);
         let sums = fewest < most && model.layer_with(Trait::Extensive).is_some();
-        Self { degrees: all, nodes: sums.then_some(Span(fewest, most)), ..Self::default() }
+        let is_undirected = matches!(graphs, SampleGraphs::Own(_))
+            && graphs.distinct().iter().all(|it| one_way_edge(it).is_none());
+        let nodes = sums.then_some(Span(fewest, most));
+        Self { degrees: all, nodes, is_undirected, ..Self::default() }
     }
 
     pub fn of_data(model: &Model, data: &Dataset) -> Self {
@@ -83,6 +89,11 @@ impl Domain {
     }
 
     fn check_graph(&self, model: &Model, graph: &Graph) -> Result<(), String> {
+        if let Some((to, from)) = self.is_undirected.then(|| one_way_edge(graph)).flatten() {
+            return Err(format!(
+                "its edge from node {from} to node {to} (from 0) has no reverse, and training had only undirected graphs"
+            ));
+        }
         let nodes = graph.nodes();
         if let Some(span) =
             self.nodes.filter(|it| !it.widened(DEGREE_MARGIN, 0.0).holds(nodes as f64))
@@ -186,6 +197,13 @@ impl Domain {
             has_any.then(|| Some(tile * length + strays.position(|strays| strays)?))?
         })
     }
+}
+
+fn one_way_edge(graph: &Graph) -> Option<(u32, u32)> {
+    let matrix = graph.adjacency();
+    let is_one_way =
+        |&(to, from, weight): &(u32, u32, f64)| weight != 0.0 && matrix.at(from, to) == 0.0;
+    matrix.entries().find(is_one_way).map(|(to, from, _)| (to, from))
 }
 
 fn matrices<'a>(model: &Model, graph: &'a Graph) -> Vec<&'a Csr> {
