@@ -91,7 +91,7 @@ impl ParentLattice {
     }
 
     /// A cluster under each operation, moved back to the cell at the origin. Some may be equal.
-    pub(crate) fn images(&self, cluster: &[Site]) -> impl Iterator<Item = Cluster> {
+    pub fn images(&self, cluster: &[Site]) -> impl Iterator<Item = Cluster> {
         self.operations().iter().map(move |operation| {
             let origin = operation.apply(cluster[0]).cell;
             let moved = |Site { cell, basis }| Site {

@@ -1,8 +1,11 @@
 //! What every back end offers.
 
+use monograph_monte_carlo::Sublattices;
+use monograph_monte_carlo::network::LocalNetwork;
+
 use super::{
-    BlockJob, Executable, Job, Optimizer, Parameters, Predictor, Resident, Runner, State, Trainer,
-    TrainingSet,
+    BlockJob, Executable, Job, Optimizer, Parameters, Predictor, Replicas, Resident, Runner, State,
+    Trainer, TrainingSet,
 };
 use crate::{Csr, Plan, PlanSet, Result};
 
@@ -29,6 +32,13 @@ pub trait Backend: Send + Sync {
 
     /// Prepares a fixed block, with all its attributes zero.
     fn runner(&self, job: BlockJob<'_>) -> Result<Box<dyn Runner>>;
+
+    /// Prepares Monte Carlo sweeps of a local network.
+    fn replicas(
+        &self,
+        network: &LocalNetwork,
+        sublattices: &Sublattices,
+    ) -> Result<Box<dyn Replicas>>;
 
     /// Runs jobs that need nothing of each other, each on a part of the device, until one fails.
     /// Small jobs run faster side by side than each would on all of a CPU.

@@ -16,6 +16,8 @@ pub(super) struct Design {
     pub columns: usize,
     pub contrasts: Contrasts,
     /// `[environment, column]`.
+    pub counts: Vec<u8>,
+    /// Their contrasts, in the same shape.
     pub features: Vec<f32>,
     /// Row s is the share of structure s's variable sites that has each environment.
     pub shares: Csr,
@@ -23,7 +25,7 @@ pub(super) struct Design {
     pub root_weights: Vec<f64>,
     /// What a fit to the composition leaves of each variable site's target, in units of `scale` and
     /// times the root of the weight.
-    pub residuals: Vec<f64>,
+    residuals: Vec<f64>,
     pub scale: f64,
     /// The target of each structure, for each variable site.
     targets: Vec<f64>,
@@ -43,7 +45,7 @@ impl Design {
         );
         let rows =
             Vec::from_iter(cells.iter().map(|it| it.1.len() * neighbourhood.rows_per_cell()));
-        let bytes = rows.iter().sum::<usize>() * (columns * (1 + size_of::<f32>()) + 64);
+        let bytes = rows.iter().sum::<usize>() * (columns * (2 + size_of::<f32>()) + 64);
         ensure_available("the sites' environments", bytes)?;
         let counts = neighbourhood.count(&cells);
 
@@ -73,6 +75,7 @@ impl Design {
         };
         let mut design = Self {
             columns,
+            counts: distinct.concat(),
             features: features.collect(),
             contrasts,
             shares: Csr::new(examples.len(), distinct.len(), &entries)?,
@@ -90,7 +93,7 @@ impl Design {
     fn standardise(&mut self) -> Result<()> {
         let weighted = self.targets.iter().zip(&self.root_weights).map(|(y, root)| y * root);
         let mut residuals = Vec::from_iter(weighted);
-        self.remove_composition(&mut residuals);
+        project_out(&self.basis, &mut residuals);
         self.scale = (dot(&residuals, &residuals) / residuals.len() as f64).sqrt();
         if !self.scale.is_finite() {
             return Err(Error::Invalid("the targets are too large to fit".to_owned()));
@@ -100,13 +103,17 @@ impl Design {
         Ok(())
     }
 
-    /// Takes from weighted errors what a term that is linear in the composition could.
-    pub fn remove_composition(&self, errors: &mut [f64]) {
-        project_out(&self.basis, errors);
+    /// The weighted errors of a network's outputs, less what a term in the composition could take.
+    pub fn errors(&self, outputs: &[f32]) -> Vec<f64> {
+        let weighted = self.means(outputs).zip(&self.root_weights).map(|(it, root)| it * root);
+        let mut errors =
+            Vec::from_iter(weighted.zip(&self.residuals).map(|(it, wanted)| it - wanted));
+        project_out(&self.basis, &mut errors);
+        errors
     }
 
     /// The mean over each structure's variable sites of a value for each environment.
-    pub fn means(&self, values: &[f32]) -> impl Iterator<Item = f64> {
+    fn means(&self, values: &[f32]) -> impl Iterator<Item = f64> {
         (0..self.shares.rows()).map(|structure| {
             let row = self.shares.row(structure);
             row.map(|(environment, share)| share * f64::from(values[environment as usize])).sum()

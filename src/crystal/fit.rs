@@ -9,6 +9,7 @@ use super::folds::{Part, Split, Splitter, enough, without};
 use super::member::Member;
 use super::outcome::{Assessment, CrossValidation, Outcome, Predicted};
 use super::pair_fit::PairFit;
+use super::rounding::rounded;
 use super::search::{Candidate, Ladders};
 use super::suspects::suspects;
 use super::uncertainty::Calibration;
@@ -150,7 +151,15 @@ impl Fitter<'_> {
             let member = Member::fit(backend, &designs[job / size], &candidate.recipe, seed);
             member.inspect(|_| observe(sets.len() * size))
         })?;
-        Ok(members.chunks(size).map(|members| candidate.ensemble(members.to_vec())).collect())
+        run_jobs(self.backend, sets.len(), |_, set| {
+            let own = members[set * size..][..size].to_vec();
+            Ok(candidate.ensemble(match candidate.recipe.model.is_sum_of_squares() {
+                true => {
+                    rounded((&self.data.lattice, &candidate.neighbourhood), &designs[set], own)?
+                }
+                false => own,
+            }))
+        })
     }
 
     /// An ensemble's predictions for some structures, beside those of a pair fit to the same data.

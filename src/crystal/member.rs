@@ -31,7 +31,6 @@ struct StructureLoss<'a> {
     features: Resident<'a>,
     /// The network's output for each environment, and then the loss's gradient by that.
     outputs: Vec<f32>,
-    errors: Vec<f64>,
 }
 
 impl Member {
@@ -45,7 +44,6 @@ impl Member {
             executable: backend.compile(plan.into())?,
             features: backend.resident(&design.features)?,
             outputs: vec![0.0; design.shares.columns()],
-            errors: Vec::new(),
         };
         let (steps, weight_decay) = (recipe.epochs as u64, recipe.weight_decay);
         let schedule = Schedule {
@@ -78,12 +76,8 @@ impl StructureLoss<'_> {
 impl Problem for StructureLoss<'_> {
     fn gradient(&mut self, parameters: &mut dyn Parameters) -> Result<f64> {
         self.forward(parameters)?;
-        let Self { design, outputs, errors, .. } = self;
-        let weighted = design.means(outputs).zip(&design.root_weights).map(|(it, root)| it * root);
-        errors.clear();
-        errors.extend(weighted.zip(&design.residuals).map(|(fitted, wanted)| fitted - wanted));
-        design.remove_composition(errors);
-
+        let Self { design, outputs, .. } = self;
+        let errors = design.errors(outputs);
         let count = errors.len() as f64;
         outputs.fill(0.0);
         for (structure, (error, root)) in errors.iter().zip(&design.root_weights).enumerate() {
@@ -94,7 +88,7 @@ impl Problem for StructureLoss<'_> {
         }
         let batch = Batch::new(&self.features).with_targets(&self.outputs);
         self.executable.backward(parameters, batch, None)?;
-        Ok(self.errors.iter().map(|error| error * error).sum::<f64>() / count)
+        Ok(errors.iter().map(|error| error * error).sum::<f64>() / count)
     }
 
     fn observe(&mut self, _: &Descent, _: &[f64]) -> Result<()> {

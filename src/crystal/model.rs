@@ -97,6 +97,12 @@ impl CrystalModel {
         })
     }
 
+    /// The mean energy of each configuration, for all its sites together.
+    pub fn energies(&self, backend: &dyn Backend, of: &[&Configuration]) -> Result<Vec<f64>> {
+        let estimates = self.ensemble.estimates(backend, of)?.into_iter().zip(of);
+        Ok(estimates.map(|(estimate, it)| estimate.mean * it.occupants.len() as f64).collect())
+    }
+
     /// `name` gives what an error calls the structure at a position.
     pub(super) fn predict_named(
         &self,

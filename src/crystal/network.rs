@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use monograph_monte_carlo::network::Dense;
 use serde::{Serialize, Serializer};
 
 use crate::plan::model::Layer;
+use crate::plan::{Nonlinearity, Smooth};
 use crate::{Csr, Error, Graph, Loss, Model, Plan, Result};
 
 /// A model whose output is a sum over sites, each of which sees only its neighbourhood: `shells`,
@@ -26,6 +28,18 @@ impl SiteNetwork {
     /// The width of its first layer.
     pub fn width(&self) -> usize {
         self.layers.layers()[0].width().expect("all its layers are dense")
+    }
+
+    /// Whether it has the form of [`SiteNetwork::of_width`].
+    pub(super) fn is_sum_of_squares(&self) -> bool {
+        let activations =
+            (0..self.layers.layers().len()).map(|it| self.layers.nonlinearity_after(it));
+        activations.eq([Nonlinearity::Smooth(Smooth::Relu2), Nonlinearity::Identity])
+    }
+
+    /// Its layers with these parameters, for sites with so many counts.
+    pub(super) fn dense_layers(&self, columns: usize, parameters: &[f32]) -> Result<Vec<Dense>> {
+        Ok(Dense::of_model(&self.layers, &self.plan(1, columns)?, parameters))
     }
 
     /// Its plan for one sample, which is so many sites with so many counts each.

@@ -27,6 +27,7 @@ mod operators;
 mod optimizers;
 mod own_graphs;
 mod reference;
+mod replicas;
 mod seam;
 mod spmm;
 mod tape;

@@ -79,16 +79,14 @@ impl Layer {
         Ok(Self { kind, arguments: given.chain(defaults).collect::<Result<_, _>>()?, nonlinearity })
     }
 
-    /// `default` follows it unless it names its own activation.
     pub(super) fn lower(
         &self,
         builder: &mut Builder,
         x: Value,
-        default: Nonlinearity,
+        nonlinearity: Nonlinearity,
     ) -> Lowered<Value> {
         let inputs = x.buffer.columns;
         let width = self.width().unwrap_or(inputs);
-        let nonlinearity = self.nonlinearity.unwrap_or(default);
         let site = Site { x, inputs, width, nonlinearity, arguments: &self.arguments };
         match self.kind.lowering {
             Lowering::Formula(formula) => {

@@ -85,18 +85,22 @@ impl Model {
         self.layers.iter().rev().find_map(Layer::width).expect("a model has a layer with weights")
     }
 
+    /// The activation of the layer at a position: the one that it names, or else that of its place.
+    pub fn nonlinearity_after(&self, index: usize) -> Nonlinearity {
+        let is_last = self.layers[index + 1..].iter().all(|layer| layer.width().is_none());
+        let default = if is_last { Nonlinearity::Identity } else { Nonlinearity::Relu };
+        self.layers[index].nonlinearity().unwrap_or(default)
+    }
+
     fn lower(&self, graph: &Graph, channels: usize, head: Head) -> Lowered<Plan> {
         if channels == 0 {
             return Err("its samples have no channels".to_owned());
         }
-        let last_weighted = self.layers.iter().rposition(|layer| layer.width().is_some());
         let (mut builder, mut value) = Builder::new(graph, channels, head);
         for (index, layer) in self.layers.iter().enumerate() {
-            let is_last = Some(index) == last_weighted;
-            let default = if is_last { Nonlinearity::Identity } else { Nonlinearity::Relu };
             builder.start_layer(index);
             value = layer
-                .lower(&mut builder, value, default)
+                .lower(&mut builder, value, self.nonlinearity_after(index))
                 .and_then(|value| builder.check_limits().map(|()| value))
                 .map_err(|cause| at_layer(index, layer, &cause))?;
         }

@@ -16,6 +16,7 @@ mod memory;
 mod operands;
 mod parameters;
 mod reduction;
+mod replicas;
 mod schedule;
 mod spmm;
 mod stages;
@@ -28,12 +29,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use instruction_set::InstructionSet;
+use monograph_monte_carlo::Sublattices;
+use monograph_monte_carlo::network::LocalNetwork;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::blocks::CpuRunner;
 use self::executable::CpuExecutable;
 use self::parameters::CpuParameters;
-use super::{Backend, BlockJob, Executable, Job, Parameters, Resident, Runner, Scalar, shapes};
+use self::replicas::CpuReplicas;
+pub(crate) use self::replicas::activate;
+use super::{
+    Backend, BlockJob, Executable, Job, Parameters, Replicas, Resident, Runner, Scalar, shapes,
+};
 use crate::plan::Packing;
 use crate::{Csr, Error, Plan, PlanSet, Result};
 
@@ -93,6 +100,14 @@ impl Backend for Cpu {
         self.pool
             .install(|| spmm::run(self.instructions, matrix, samples, channels, input, output));
         Ok(())
+    }
+
+    fn replicas(
+        &self,
+        network: &LocalNetwork,
+        sublattices: &Sublattices,
+    ) -> Result<Box<dyn Replicas>> {
+        Ok(Box::new(CpuReplicas::new(self, network, sublattices)?))
     }
 
     fn share_out(&self, jobs: usize, job: &Job<'_>) -> Result<()> {

@@ -1,11 +1,15 @@
 //! A GPU as a [`Backend`].
 
+use monograph_monte_carlo::Sublattices;
+use monograph_monte_carlo::network::LocalNetwork;
+
 use super::blocks::CudaRunner;
 use super::executable::CudaExecutable;
 use super::parameters::CudaParameters;
 use super::{Cuda, DeviceArray, DeviceMatrix, Driver, Properties};
 use crate::backend::{
-    Backend, BlockJob, DeviceSpan, Executable, Job, Parameters, Resident, Runner, Scalar, shapes,
+    Backend, BlockJob, DeviceSpan, Executable, Job, Parameters, Replicas, Resident, Runner, Scalar,
+    shapes,
 };
 use crate::{Csr, Plan, PlanSet, Result};
 
@@ -45,6 +49,14 @@ impl<D: Driver> Backend for Cuda<D> {
     fn spmm(&self, matrix: &Csr, channels: usize, input: &[f32], output: &mut [f32]) -> Result<()> {
         let samples = shapes::check_spmm(matrix, channels, input, output)?;
         self.matrix(matrix)?.multiply_on_host(samples, channels, input, output)
+    }
+
+    fn replicas(
+        &self,
+        network: &LocalNetwork,
+        sublattices: &Sublattices,
+    ) -> Result<Box<dyn Replicas>> {
+        crate::backend::cpu::Cpu::new(None)?.replicas(network, sublattices)
     }
 
     fn share_out(&self, jobs: usize, job: &Job<'_>) -> Result<()> {

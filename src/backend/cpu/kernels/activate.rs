@@ -48,6 +48,20 @@ impl WithSimd for Activate<'_> {
     }
 }
 
+/// The ReLU in place, for values that no product's epilogue has seen.
+pub struct Relu<'a>(pub &'a mut [f32]);
+
+impl WithSimd for Relu<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for value in S::as_mut_simd_f32s(self.0).0 {
+            *value = relu(simd, *value);
+        }
+    }
+}
+
 /// A function's value, and its slope.
 type Tangent<S> = (<S as Simd>::f32s, <S as Simd>::f32s);
 

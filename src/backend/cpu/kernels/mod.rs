@@ -28,7 +28,7 @@ mod unpadded;
 mod vector;
 mod weight_gradient;
 
-pub(super) use activate::Activate;
+pub(super) use activate::{Activate, Relu};
 pub(super) use dot_products::DotProducts;
 pub(super) use dropout::Dropout;
 pub(super) use elementwise::{Apply, Extreme, Fill};
