@@ -11,9 +11,9 @@ use crate::Draws;
 use crate::moves::{Move, Propose};
 
 /// The margin, in root-mean-square errors of the estimate.
-const MARGIN: f64 = 2.5;
+const MARGIN: f64 = 2.0;
 /// An error of this share of kT barely changes a move's chance, so it needs no margin.
-const HARMLESS: f64 = 0.5;
+const HARMLESS: f64 = 0.75;
 const DRAWN_AT_ONCE: usize = 16;
 
 /// A configuration that knows what a move does to its energy, leaving out any chemical work.

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::aligned::Aligned;
 use super::cell::Cell;
 use super::perceptron::Workspace;
+use super::simd::vectorised;
 use super::{Head, Tables, Vector};
 use crate::moves::Proposer;
 use crate::walk::Run;
@@ -74,7 +75,7 @@ impl Cache {
         let Replica { beta, seed, .. } = *replica;
         let mut tried = 0;
         if tables.tiling.is_whole() {
-            self.chain(tables, 0.0, seed).advance(&mut Boltzmann(beta), moves as usize);
+            advance(self.chain(tables, 0.0, seed), beta, moves as usize);
             tried = moves;
         } else {
             let core = tables.tiling.core_sites();
@@ -84,7 +85,7 @@ impl Cache {
                     let moves =
                         Proposer::among(&tables.sublattices, cell.occupants, core.iter().copied());
                     let (count, draws) = (moves.movable(), Draws::new(tile_seed(seed, index)));
-                    Chain { cell, moves, energy: 0.0, draws }.advance(&mut Boltzmann(beta), count);
+                    advance(Chain { cell, moves, energy: 0.0, draws }, beta, count);
                     count as u64
                 });
             }
@@ -98,7 +99,10 @@ impl Cache {
     pub fn walk(tables: &Tables, run: &mut Run, seed: u64, steps: u64) {
         let mut cache = Self::new(tables, &run.walkers[0].occupants);
         let energy = cache.energy(tables);
-        run.advance(&mut cache.chain(tables, energy, seed), steps);
+        vectorised(
+            #[inline(always)]
+            || run.advance(&mut cache.chain(tables, energy, seed), steps),
+        );
         run.walkers[0].energy = cache.energy(tables);
         run.walkers[0].occupants = cache.occupants;
     }
@@ -176,6 +180,14 @@ impl Tables {
         let terms = counts.iter().zip(&self.site_energies).map(|(&it, each)| f64::from(it) * each);
         terms.sum::<f64>() - self.sublattices.chemical_work(occupants)
     }
+}
+
+/// Tries so many moves, with the estimates and the random numbers in the processor's widest vectors.
+fn advance(mut chain: Chain<Cell<'_>, Proposer<'_>>, beta: f64, count: usize) {
+    vectorised(
+        #[inline(always)]
+        || chain.advance(&mut Boltzmann(beta), count),
+    );
 }
 
 /// The seed of a tile's moves. The first three of a pass choose its origin.

@@ -51,21 +51,36 @@ impl Flip<'_> {
         add: impl Fn(Vector, Vector) -> Vector + Copy,
     ) {
         for panel in 0..self.vectors / N {
-            self.add_to_panel::<N>(sums, panel, add, |_, _, _| ());
+            self.add_to_panel::<N>(sums, panel, add, |_, _| ());
         }
     }
 
-    /// Adds it to one panel. `observe` gets the number of each link and of each vector in the panel,
-    /// with its sums before and after.
+    /// Adds it to one panel. `observe` gets each vector's place in the panel, with its sums before
+    /// and after.
     #[inline(always)]
     pub fn add_to_panel<const N: usize>(
         &self,
         sums: &mut [Vector],
         panel: usize,
         add: impl Fn(Vector, Vector) -> Vector,
-        mut observe: impl FnMut(usize, usize, [Vector; 2]),
+        observe: impl FnMut(usize, [Vector; 2]),
     ) {
-        let (panels, sums) = (self.vectors / N, &mut sums.as_chunks_mut::<N>().0[panel..]);
+        // Most sites are one panel, whose addresses need no product.
+        match self.vectors / N {
+            1 => self.follow_links::<N>(sums, [0, 1], add, observe),
+            panels => self.follow_links::<N>(sums, [panel, panels], add, observe),
+        }
+    }
+
+    #[inline(always)]
+    fn follow_links<const N: usize>(
+        &self,
+        sums: &mut [Vector],
+        [panel, panels]: [usize; 2],
+        add: impl Fn(Vector, Vector) -> Vector,
+        mut observe: impl FnMut(usize, [Vector; 2]),
+    ) {
+        let sums = &mut sums.as_chunks_mut::<N>().0[panel..];
         let changes = &self.changes.as_chunks::<N>().0[panel..];
         let (mut index, mut first) = (0, 0);
         macro_rules! apply {
@@ -74,9 +89,8 @@ impl Flip<'_> {
                 for at in 0..N {
                     let [before, after] = [sums[at], add(sums[at], change[at])];
                     sums[at] = after;
-                    observe(index, at, [before, after]);
+                    observe(at, [before, after]);
                 }
-                index += 1;
             };
         }
         while first < self.triplets.len() {
@@ -91,6 +105,7 @@ impl Flip<'_> {
             }
             first += own;
             apply!(self.sites[index], change);
+            index += 1;
         }
         for (link, &site) in self.links[index..].iter().zip(&self.sites[index..]) {
             apply!(site, &changes[link.row as usize * panels]);

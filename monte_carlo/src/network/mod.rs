@@ -15,6 +15,7 @@ mod head;
 mod links;
 mod perceptron;
 mod screen;
+mod simd;
 mod squares;
 mod tables;
 mod tiling;

@@ -1,10 +1,10 @@
 //! Any layers, on sums of 32 bits. Each site's energy is kept, and found anew when its sums change.
 
 use monograph_plan::Nonlinearity;
-use pulp::Arch;
 
 use super::head::{Activate, LANE_GROUP, all_lanes, member_lanes, units};
 use super::links::{Flip, with_panel_width};
+use super::simd::vectorised;
 use super::{Dense, Member, Vector};
 
 /// The sites that share each load of a weight.
@@ -93,7 +93,7 @@ impl Perceptron {
     /// Adds a flip to the sums.
     pub(super) fn add(&self, flip: &Flip<'_>, sums: &mut [Vector]) {
         let add = |a: Vector, b: Vector| std::array::from_fn(|lane| a[lane].wrapping_add(b[lane]));
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || with_panel_width!(flip.vectors, N => { flip.add_to::<N>(sums, add) }),
         );
@@ -104,7 +104,7 @@ impl Perceptron {
         let Workspace { values, next, energies } = workspace;
         let (lanes, rows) = (self.steps.len(), sites.len().next_multiple_of(SIDE_BY_SIDE));
         let sums = sums.as_flattened();
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 let mut inputs = first(values, rows * lanes);

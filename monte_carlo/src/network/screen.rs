@@ -5,12 +5,11 @@
 
 use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
-use pulp::Arch;
 use rand::SeedableRng;
 
 use super::cell::Cell;
 use super::perceptron::dot;
-use super::{Cache, Head, Tables, Vector};
+use super::{Cache, Head, Tables};
 use crate::moves::{Move, Propose, Proposer};
 use crate::{Draws, Incremental, Random, Sublattices};
 
@@ -89,22 +88,18 @@ impl Screen {
     #[inline(always)]
     pub(super) fn estimate(&self, cell: &Cell<'_>, step: Move) -> f64 {
         let Tables { sublattices, head, .. } = cell.tables;
-        let of_flip = |flip: (usize, u8, u8)| {
+        let mut total = 0.0;
+        for flip in step.flips() {
             let (fit, sums) = (self.fit_of[kind(sublattices, flip)] as usize, cell.sums_of(flip.0));
-            self.constants[fit] + f64::from(product(head, sums, &self.slopes[fit * head.lanes()..]))
-        };
-        step.flips().map(of_flip).sum()
+            let slopes = &self.slopes[fit * head.lanes()..];
+            let product = match head {
+                Head::Squares(_) => dot(bytemuck::cast_slice(sums), slopes, |it: i16| it.into()),
+                Head::Perceptron(_) => dot(sums.as_flattened(), slopes, |it| it as f32),
+            };
+            total += self.constants[fit] + f64::from(product);
+        }
+        total
     }
-}
-
-fn product(head: &Head, sums: &[Vector], slopes: &[f32]) -> f32 {
-    Arch::new().dispatch(
-        #[inline(always)]
-        || match head {
-            Head::Squares(_) => dot(bytemuck::cast_slice(sums), slopes, |it: i16| it.into()),
-            Head::Perceptron(_) => dot(sums.as_flattened(), slopes, |it| it as f32),
-        },
-    )
 }
 
 #[inline(always)]

@@ -79,7 +79,8 @@ macro_rules! with_lanes {
     ($simd:ident => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         if let Some($simd) = pulp::x86::V3::try_new() {
-            return $simd.vectorize(
+            return super::simd::with_avx2(
+                $simd,
                 #[inline(always)]
                 || $body,
             );
@@ -152,10 +153,14 @@ impl Squares {
                 #[inline(always)]
                 |a, b| simd.add(a, b),
                 #[inline(always)]
-                |_, at, sums| totals[at] = simd.accumulate(totals[at], sums, signs[at]),
+                |at, sums| totals[at] = simd.accumulate(totals[at], sums, signs[at]),
             );
-            for (totals, weights) in totals.iter().zip(&weights[panel * N..]) {
-                (0..8).for_each(|lane| changes[lane] += f64::from(totals[lane]) * weights[lane]);
+            // With a fixed length here, the totals need no place in memory.
+            let weights = &weights.as_chunks::<N>().0[panel];
+            for at in 0..N {
+                let totals: Vector = totals[at];
+                (0..8)
+                    .for_each(|lane| changes[lane] += f64::from(totals[lane]) * weights[at][lane]);
             }
         }
         changes.iter().sum()
