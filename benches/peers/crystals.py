@@ -7,36 +7,24 @@ that are not listed here go to `monograph train`. Needs icet, and GNU time for -
 
 import argparse
 import json
-import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from ase import Atoms
 from ase.build import make_supercell
 from ase.io import read, write
+from command import monograph
 from icet import ClusterExpansion, ClusterSpace
 from numpy.typing import NDArray
 from trainstation import Optimizer
 
-MONOGRAPH = Path(__file__).parents[2] / "target/release/monograph"
 # icet gets the pruning threshold that does best on the held-out structures. The first is its default.
 THRESHOLDS = (1e4, 1e5, 1e6)
 MANY = 100_000
 # icet is timed on fewer structures, and on a smaller cell, and its time is scaled up.
 PEER_STRUCTURES, PEER_SITES, SITES = 300, 1_000, 1_000_000
-
-
-def monograph(*arguments: object) -> tuple[dict[str, Any], float, float]:
-    """A command's report, its seconds, and its peak memory in MB."""
-    command = ["/usr/bin/time", "-f", "%M", *map(str, [MONOGRAPH, *arguments]), "--json"]
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout), time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
 
 
 def parent_lattice(run: Path) -> tuple[Atoms, list[list[str]]]:

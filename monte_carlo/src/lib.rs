@@ -15,11 +15,13 @@ pub mod moves;
 pub mod network;
 pub mod observables;
 mod random;
+mod simd;
 mod sublattices;
 mod torus;
 pub mod walk;
 
 pub use metropolis::{Boltzmann, Chain, Incremental, Replica, Rule};
 pub use random::{Draw, Draws, Random, derived_seed, exponential_variate, streams};
+pub use simd::vectorised;
 pub use sublattices::{Filling, Sublattice, Sublattices};
 pub use torus::Torus;

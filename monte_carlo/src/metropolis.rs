@@ -83,6 +83,13 @@ pub struct Replica {
     pub seed: u64,
 }
 
+impl Replica {
+    /// One at infinite temperature, whose energy is yet to be set.
+    pub fn new(occupants: Vec<u8>) -> Self {
+        Self { occupants, energy: 0.0, beta: 0.0, seed: 0 }
+    }
+}
+
 /// A Markov chain: a configuration, its moves, and their random numbers.
 pub struct Chain<C, P> {
     /// The configuration.

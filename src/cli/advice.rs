@@ -93,6 +93,7 @@ fn in_folder(holds: &Holds) -> String {
                 RunKind::Training => "`train`".to_owned(),
                 RunKind::Comparison => "`compare`".to_owned(),
                 RunKind::Walk => "`ising thermo`".to_owned(),
+                RunKind::Simulation => "`simulate`".to_owned(),
                 other => other.to_string(),
             };
             return format!("it holds the results of {source}; choose another --out");

@@ -31,7 +31,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         "ising thermo --graph torus:8x8 --temperatures 2,2.27,3",
         "ising thermo --model runs/1 --graph torus:16x16",
-        "ising thermo --model alloy --composition Cu=3,Au=1 --kelvin --temperatures 600,900",
+        "ising thermo --model alloy --supercell 4x4x4 --composition Cu=3,Au=1",
     ]))]
     Thermo(Box<super::thermo::Args>),
 }

@@ -23,8 +23,11 @@ mod interrupt;
 mod ising;
 mod job;
 mod kernels;
+mod numbers;
 mod predict;
 mod progress;
+mod sampling;
+mod simulate;
 mod smoother;
 mod solve;
 mod spmm;
@@ -84,6 +87,13 @@ enum Command {
         "predict phases --x spins.npy --probabilities --out phases.csv",
     ]))]
     Predict(predict::Args),
+    /// Sample a trained model or an Ising Hamiltonian at some temperatures, with replica exchange.
+    #[command(after_help = examples(&[
+        "simulate alloy --supercell 8x8x8 --composition Cu=1,Au=1 --temperatures 200:1000:17",
+        "simulate alloy --supercell 8x8x8 --chemical-potentials Cu=0,Au=0:1:21 --temperatures 600",
+        "simulate --graph torus:32x32 --temperatures 2,2.27,2.5",
+    ]))]
+    Simulate(Box<simulate::Args>),
     /// List the back ends that this build can use here.
     #[command(after_help = examples(&["devices", "devices --json"]))]
     Devices,
@@ -141,6 +151,7 @@ impl Command {
             Self::Train(args) => train::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Predict(args) => predict::run(args),
+            Self::Simulate(args) => simulate::run(&args),
             Self::Devices => devices::run(),
             Self::Kernels(args) => kernels::run(args),
             Self::Info(args) => info::run(args),

@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use monograph::train::{Outcome, Progress, Training};
 use monograph::{Error, Result, crystal};
 
@@ -11,6 +12,7 @@ use super::interrupt;
 
 /// The lines that stand for the bar when standard error is no terminal.
 const LOG_LINES: usize = 10;
+const FIRST_ESTIMATE: Duration = Duration::from_secs(2);
 
 /// A bar that shows on a terminal alone, and clears itself.
 fn bar(label: &'static str) -> ProgressBar {
@@ -27,6 +29,26 @@ pub fn counter(label: &'static str) -> impl FnMut(usize, usize) {
     move |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
+    }
+}
+
+/// An observer of the share that is done. Without a terminal it gives the time that is left after a few
+/// seconds, and then at each tenth.
+pub fn with_time_left(label: &'static str) -> impl FnMut(f64) {
+    const STEPS: f64 = 1e6;
+    let (bar, started, mut first, mut logged) = (bar(label), Instant::now(), None, None);
+    bar.set_length(STEPS as u64);
+    move |share| {
+        bar.set_position((share * STEPS) as u64);
+        let (gained, line) =
+            (share - *first.get_or_insert(share), Some((share * LOG_LINES as f64) as usize));
+        if bar.is_hidden() && gained > 0.0 && started.elapsed() > FIRST_ESTIMATE && logged < line {
+            let left = Duration::from_secs(
+                (started.elapsed().as_secs_f64() * (1.0 - share) / gained).min(1e12) as u64,
+            );
+            note!("{label}: {:.0}% done, about {} left", 100.0 * share, HumanDuration(left));
+            logged = line;
+        }
     }
 }
 
@@ -68,14 +90,22 @@ pub fn train(training: Training<'_>, out: &Path) -> Result<Outcome> {
             if is_asked_to_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
     });
+    bar.finish_and_clear();
     // A request may also have come after the last step. Either way the run is saved.
-    if was_asked_to_stop && matches!(outcome, Ok(_) | Err(Error::Interrupted)) {
-        bar.finish_and_clear();
+    exit_if_interrupted(
+        was_asked_to_stop && matches!(outcome, Ok(_) | Err(Error::Interrupted)),
+        out,
+    );
+    outcome
+}
+
+/// Ends the process if Ctrl-C stopped a run, which has been saved in `out`.
+pub fn exit_if_interrupted(was_stopped: bool, out: &Path) {
+    if was_stopped {
         let out = out.display();
         note!("Interrupted and saved. To go on, repeat the command with --resume --out {out}");
         interrupt::exit();
     }
-    outcome
 }
 
 fn describe(progress: &Progress) -> String {

@@ -43,6 +43,11 @@ impl CrystalModel {
         file.save(path.as_ref())
     }
 
+    /// Whether the model in a file, or in a run's folder, is a crystal's.
+    pub fn is_at(path: impl AsRef<Path>) -> Result<bool> {
+        Ok(Reader::open(&model_file(path.as_ref()))?.text(LATTICE_KEY).is_ok())
+    }
+
     /// Opens a model file, or the one in a run's folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = model_file(path.as_ref());

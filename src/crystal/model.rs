@@ -133,6 +133,21 @@ impl CrystalModel {
         Ok(predictions.collect())
     }
 
+    /// The mean share that each species had of its sublattice in training. It may be unknown.
+    pub(crate) fn mean_composition(&self) -> &[f64] {
+        self.compositions.as_ref().map_or(&[], |compositions| &compositions.mean)
+    }
+
+    /// The error is the end of a sentence about sublattices of so many sites with these shares.
+    pub(crate) fn check_shares(
+        &self,
+        shares: &[f64],
+        sites: usize,
+    ) -> std::result::Result<(), String> {
+        let check = |it: &Composition| it.check(shares, sites, Some(&species_names(&self.lattice)));
+        self.compositions.as_ref().map_or(Ok(()), check)
+    }
+
     fn check_composition(&self, configuration: &Configuration, names: &[String]) -> Result<()> {
         let Some(compositions) = &self.compositions else { return Ok(()) };
         let checked =

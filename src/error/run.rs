@@ -14,6 +14,8 @@ pub enum RunKind {
     Comparison,
     /// A Monte Carlo walk.
     Walk,
+    /// A simulation by Metropolis sampling.
+    Simulation,
 }
 
 /// What a folder holds that keeps a run out of it.
@@ -40,7 +42,7 @@ pub enum Mismatch {
     Settings(Vec<Change>),
     /// In its graph, samples, targets or split.
     Data,
-    /// In a walk's graph, model, sign or composition.
+    /// In a sampler's graph, model, sign or composition.
     System,
 }
 
@@ -50,6 +52,7 @@ impl fmt::Display for RunKind {
             Self::Training => "a training run",
             Self::Comparison => "a comparison of models",
             Self::Walk => "a Monte Carlo walk",
+            Self::Simulation => "a simulation",
         })
     }
 }
@@ -76,9 +79,7 @@ impl fmt::Display for Mismatch {
             Self::Data => {
                 f.write_str("it was started with another graph, other data or another split")
             }
-            Self::System => {
-                f.write_str("it is a walk on another graph, model, sign or composition")
-            }
+            Self::System => f.write_str("it is a run on another graph, model, sign or composition"),
         }
     }
 }

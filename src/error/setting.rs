@@ -64,6 +64,14 @@ settings! {
     Steps = "steps",
     Window = "window",
     Coldest = "coldest",
+    // `monte_carlo::Contents`, a crystal's system, and `simulation::Settings`.
+    Composition = "composition",
+    ChemicalPotentials = "chemical_potentials",
+    Supercell = "supercell",
+    Temperatures = "temperatures",
+    Sweeps = "sweeps",
+    ExtraTemperatures = "extra_temperatures",
+    Band = "band",
     // `linalg::Solver`.
     Method = "method",
     Omega = "omega",

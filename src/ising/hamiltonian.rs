@@ -27,7 +27,7 @@ pub enum Sign {
 #[derive(Clone, Debug)]
 pub struct Hamiltonian {
     pub(super) pairs: PairEnergy,
-    graph: Graph,
+    pub(super) graph: Graph,
 }
 
 impl Hamiltonian {

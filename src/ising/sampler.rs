@@ -7,6 +7,8 @@
 
 use std::ops::RangeInclusive;
 
+use monograph_monte_carlo::walk::{Levels, WangLandau};
+use monograph_monte_carlo::{Random, Rule, streams};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -14,7 +16,6 @@ use rayon::prelude::*;
 use super::spins::Spins;
 use super::symmetry::Symmetries;
 use super::{Hamiltonian, Samples, Sign};
-use crate::monte_carlo::{Levels, Random, WangLandau, streams};
 use crate::{Graph, Result};
 
 /// Past this many levels a walk cannot cross them in seconds, and all are reached by perturbation.
@@ -59,7 +60,8 @@ impl Sampler {
         let (span, spacing) = ([ground.energy, highest.energy], hamiltonian.level_spacing());
         let levels =
             Levels::spanning(span, span[0], spacing.unwrap_or(0.5 * typical), spacing.is_some());
-        let mut weights = WangLandau::new(levels, SURVEY_LENGTH * (levels.count as u64).pow(2));
+        let mut weights =
+            WangLandau::new(levels.clone(), SURVEY_LENGTH * (levels.count as u64).pow(2));
         let (mut targets, mut walked): (Vec<_>, _) = ((0..levels.count).collect(), None);
         if levels.count <= MAX_SURVEYED_LEVELS {
             let mut spins = ground.clone();
@@ -150,7 +152,7 @@ impl<'a> Chain<'a> {
     /// visits, and perturbation fills those sooner than more walking would.
     fn walk(&mut self, range: RangeInclusive<usize>) {
         let Sampler { hamiltonian, weights, ground, .. } = self.sampler;
-        let levels = weights.levels;
+        let levels = &weights.levels;
         let [low, high] = [
             levels.centre(*range.start()) - 0.5 * levels.width,
             levels.centre(*range.end()) + 0.5 * levels.width,
@@ -159,9 +161,9 @@ impl<'a> Chain<'a> {
         let mut spins = ground.clone();
         for _ in 0..strides {
             // The walk starts below the range, and is not let back once it has entered.
-            let (mut accepts, low) = (weights.fixed_rule(spins.energy), low.min(spins.energy));
-            spins.walk(hamiltonian, self.stride, &mut self.random, |_, to, threshold| {
-                to >= low && to < high && accepts(to, threshold)
+            let (mut rule, low) = (weights.fixed_rule(spins.energy), low.min(spins.energy));
+            spins.walk(hamiltonian, self.stride, &mut self.random, |from, to, threshold| {
+                to >= low && to < high && rule.accepts(from, to, threshold)
             });
             let level = levels.of(spins.energy);
             if range.contains(&level) && self.wanted[level] > 0 {
@@ -179,7 +181,7 @@ impl<'a> Chain<'a> {
         within: impl Fn(usize, usize) -> bool,
     ) {
         let Sampler { hamiltonian, weights, walked, .. } = self.sampler;
-        let (levels, mut spins) = (weights.levels, extreme.clone());
+        let (levels, mut spins) = (&weights.levels, extreme.clone());
         for target in targets {
             while self.wanted[target] > 0 {
                 for _ in 0..if walked.is_some() { ATTEMPTS } else { 1 } {

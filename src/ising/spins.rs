@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
+use monograph_monte_carlo::{Random, exponential_variate};
 use rand::Rng;
 
 use super::Hamiltonian;
-use crate::monte_carlo::{Random, exponential_variate};
 
 /// The steps of the annealing that improves a frustrated extreme state, within a range of sweeps.
 const ANNEALING_STEPS: usize = 2 << 20;
@@ -13,12 +13,11 @@ const ANNEALING_SWEEPS: [usize; 2] = [200, 10_000];
 /// The proposals that are drawn at once, so that their logarithms are taken in vectors.
 const DRAWN_AT_ONCE: usize = 32;
 
-/// Spins of ±1, with their energy and their sum.
+/// Spins of ±1, with their energy.
 #[derive(Clone, Debug)]
 pub(super) struct Spins {
     pub values: Vec<f64>,
     pub energy: f64,
-    pub magnetisation: f64,
     /// For each spin, the change of energy when it goes from −1 to +1.
     gaps: Vec<f64>,
 }
@@ -31,7 +30,6 @@ impl Spins {
         Self {
             gaps: (0..values.len()).map(gap).collect(),
             energy: hamiltonian.energy(&values),
-            magnetisation: values.iter().sum(),
             values,
         }
     }
@@ -89,17 +87,12 @@ impl Spins {
         random: &mut Random,
         mut accepts: impl FnMut(f64, f64, f64) -> bool,
     ) {
-        let (mut energy, mut magnetisation) = (self.energy, self.magnetisation);
-        let (values, couplings) = (&mut self.values[..], &hamiltonian.pairs.couplings);
-        let gaps = &mut self.gaps[..values.len()];
-        let (offsets, others, bonds) =
-            (couplings.offsets(), couplings.indices(), couplings.values());
+        let (mut energy, nodes) = (self.energy, self.values.len() as u64);
         for done in (0..steps).step_by(DRAWN_AT_ONCE) {
             let (mut sites, mut chances) = ([0; DRAWN_AT_ONCE], [0; DRAWN_AT_ONCE]);
             for (site, chance) in sites.iter_mut().zip(&mut chances) {
                 let bits = random.next_u64();
-                (*site, *chance) =
-                    ((((bits >> 32) * values.len() as u64) >> 32) as usize, bits as u32);
+                (*site, *chance) = ((((bits >> 32) * nodes) >> 32) as usize, bits as u32);
             }
             let mut thresholds = [0.0; DRAWN_AT_ONCE];
             thresholds
@@ -108,18 +101,32 @@ impl Spins {
                 .for_each(|(to, &chance)| *to = exponential_variate(chance));
 
             for (&site, &threshold) in sites.iter().zip(&thresholds).take(steps - done) {
-                let spin = values[site];
-                let proposed = energy - spin * gaps[site];
+                let proposed = energy + self.change(site);
                 if accepts(energy, proposed, threshold.into()) {
-                    (values[site], energy, magnetisation) =
-                        (-spin, proposed, magnetisation - 2.0 * spin);
-                    let span = offsets[site] as usize..offsets[site + 1] as usize;
-                    for (&other, bond) in others[span.clone()].iter().zip(&bonds[span]) {
-                        gaps[other as usize] -= 4.0 * spin * bond;
-                    }
+                    self.flip(hamiltonian, site);
+                    energy = proposed;
                 }
             }
         }
-        (self.energy, self.magnetisation) = (energy, magnetisation);
+        self.energy = energy;
+    }
+
+    /// What a flip would do to the energy.
+    #[inline(always)]
+    pub fn change(&self, site: usize) -> f64 {
+        -self.values[site] * self.gaps[site]
+    }
+
+    /// Flips a spin, and leaves the energy to the caller.
+    #[inline(always)]
+    pub fn flip(&mut self, hamiltonian: &Hamiltonian, site: usize) {
+        let (spin, couplings) = (self.values[site], &hamiltonian.pairs.couplings);
+        self.values[site] = -spin;
+        let span = couplings.offsets()[site] as usize..couplings.offsets()[site + 1] as usize;
+        for (&other, bond) in
+            couplings.indices()[span.clone()].iter().zip(&couplings.values()[span])
+        {
+            self.gaps[other as usize] -= 4.0 * spin * bond;
+        }
     }
 }

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use super::Hamiltonian;
 use crate::Graph;
-use crate::monte_carlo::Random;
+use monograph_monte_carlo::Random;
 
 /// The symmetries of a Hamiltonian that are known from its lattice and its fields.
 #[derive(Clone)]

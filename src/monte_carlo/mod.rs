@@ -1,11 +1,12 @@
-//! Thermodynamics at every temperature, from a Wang-Landau walk in energy.
+//! Thermodynamics by Monte Carlo.
 //!
-//! A [`System`] is an Ising Hamiltonian, a trained network, or any function of spins or of an
-//! alloy's atoms.
+//! A [`System`] is an Ising Hamiltonian, a trained network, or any function of spins or of an alloy's
+//! atoms, with the [`Contents`] of its sites. Two samplers take it:
 //!
-//! Each of several independent runs first learns ln g(E) with a 1/t schedule. It then walks on with
-//! those weights fixed, and tallies its visits. The tally corrects what the learning left over, so
-//! the result has no bias from a changing ln f, and the runs' scatter gives the error bars.
+//! | Sampler | Gives |
+//! |---|---|
+//! | [`simulation`]: Metropolis with replica exchange | energy, heat capacity, composition and order at some temperatures, on a cell of any size |
+//! | [`Walk`]: Wang-Landau | ln g(E), and with it entropy and every temperature, on a small cell |
 //!
 //! ```
 //! use monograph::monte_carlo::{Settings, System, Walk};
@@ -20,32 +21,26 @@
 //! # Ok::<(), monograph::Error>(())
 //! ```
 
-mod batch;
-mod checkpoint;
-mod files;
-mod network;
-mod random;
-mod refinement;
-mod results;
-mod run;
-mod spectrum;
-mod survey;
+mod annealing;
+mod contents;
+mod estimate;
+mod hamiltonian;
+mod models;
+mod report;
+pub mod simulation;
 mod system;
 mod walk;
-mod wang_landau;
 
+pub use contents::Contents;
+pub use estimate::Estimate;
 #[doc(hidden)]
-pub use batch::Sites;
-pub use files::RESULT_FILES;
-pub use results::{Density, Estimate, Observables, Results};
+pub use hamiltonian::Sites;
 pub use system::System;
-pub use walk::{Settings, Walk};
+pub use walk::{Density, Observables, RESULT_FILES, Results, Settings, Walk};
 
-pub(crate) use self::random::{Random, exponential_variate, streams};
-pub(crate) use self::run::{Run, Walker};
-pub(crate) use self::survey::{Magnetisation, Survey};
-pub(crate) use self::system::Landscape;
-pub(crate) use self::wang_landau::{Levels, WangLandau};
+pub(crate) use self::contents::{Allowed, Occupant};
+pub(crate) use self::hamiltonian::{Hamiltonian, KnownSpectrum, Profile};
+pub(crate) use self::system::{Geometry, Spin};
 
 /// Boltzmann's constant in eV/K.
 pub const BOLTZMANN_EV: f64 = 8.617_333_262e-5;

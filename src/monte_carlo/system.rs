@@ -1,21 +1,83 @@
-//! What a walk runs on.
+//! What a sampler runs on.
 
-use super::random::Random;
-use super::run::{Run, Walker};
-use super::survey::Survey;
-use crate::Result;
+use std::sync::Arc;
 
-/// Configurations with an energy, and the moves between them.
-pub struct System<'a>(pub(crate) Box<dyn Landscape + 'a>);
+use monograph_monte_carlo::{Sublattices, Torus};
 
-/// A Hamiltonian with its moves.
-pub(crate) trait Landscape {
-    /// Looks at the energies before any walk. The result depends on no seed.
-    fn survey(&mut self) -> Result<Survey>;
+use super::{Allowed, Contents, Hamiltonian};
+use crate::{Error, Graph, Result};
 
-    /// The walkers that a run starts with.
-    fn start(&mut self, walkers: usize, random: &mut Random) -> Result<Vec<Walker>>;
+/// Sites, what they hold, and the energy of each configuration.
+pub struct System<'a> {
+    pub(crate) allowed: Allowed,
+    /// One for each step of a range of chemical potentials.
+    pub(crate) fillings: Vec<Sublattices>,
+    /// Those potentials, as they were given.
+    pub(crate) potentials: Vec<(String, Vec<f64>)>,
+    pub(crate) geometry: Geometry,
+    /// Unless the sites hold species.
+    pub(crate) spin: Option<Spin>,
+    /// The members of a model's ensemble, or 1.
+    pub(crate) members: usize,
+    pub(crate) prepare: Box<Prepare<'a>>,
+    pub(crate) check: Box<Check<'a>>,
+}
 
-    /// Lets each run try about `steps` moves, with its own generator.
-    fn advance(&mut self, runs: &mut [Run], randoms: &mut [Random], steps: u64) -> Result<()>;
+/// Makes the Hamiltonian for a filling: that of one member, or else their mean.
+type Prepare<'a> = dyn Fn(&Sublattices, Option<usize>) -> Result<Box<dyn Hamiltonian + 'a>> + 'a;
+/// Given the sites of each component, ends a sentence on why a model does not know that composition.
+type Check<'a> = dyn Fn(&[f64]) -> std::result::Result<(), String> + 'a;
+
+/// Where the sites are.
+pub(crate) enum Geometry {
+    Crystal(Arc<Torus>),
+    Graph(Graph),
+    Unknown,
+}
+
+/// Which sum of the spins is the magnetisation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Spin {
+    /// Without fields the sum averages to zero, even in the ordered phase.
+    Absolute,
+    Signed,
+}
+
+impl<'a> System<'a> {
+    /// One with no geometry, that knows every composition.
+    pub(crate) fn new(
+        allowed: Allowed,
+        contents: &Contents,
+        prepare: impl Fn(&Sublattices, Option<usize>) -> Result<Box<dyn Hamiltonian + 'a>> + 'a,
+    ) -> Result<Self> {
+        let (fillings, prepare) = (allowed.fill(contents)?, Box::new(prepare));
+        let (geometry, check) = (Geometry::Unknown, Box::new(|_: &[f64]| Ok(())));
+        let potentials = contents.chemical_potentials.clone();
+        Ok(Self { allowed, fillings, potentials, geometry, spin: None, members: 1, prepare, check })
+    }
+
+    /// The sites that values are given per: all of a lattice, with those that never change.
+    pub fn sites(&self) -> usize {
+        match &self.geometry {
+            Geometry::Crystal(torus) => torus.lattice_sites(),
+            _ => self.allowed.sites,
+        }
+    }
+
+    /// The atoms of each species, on the sites where amounts are fixed.
+    pub fn atoms(&self) -> Vec<(String, usize)> {
+        self.allowed.atoms(&self.fillings[0])
+    }
+
+    /// The magnetisation that there is to measure, which takes spins that flip with no chemical work.
+    pub(super) fn magnetisation(&self) -> Option<Spin> {
+        let is_free =
+            |it: &Sublattices| it.is_open() && it.potentials().iter().all(|&it| it == 0.0);
+        self.spin.filter(|_| self.fillings.iter().all(is_free))
+    }
+
+    /// Refuses a composition that the model does not know, given the sites of each component.
+    pub(super) fn check_composition(&self, counts: &[f64]) -> Result<()> {
+        (self.check)(counts).map_err(|cause| Error::OutsideDomain(format!("the cell {cause}")))
+    }
 }

@@ -29,7 +29,8 @@ const GREY: RGBColor = RGBColor(110, 110, 110);
 const CLOUD: usize = 100;
 
 pub(super) fn plot(plot: &Plot, svg: &mut String) -> Drawn {
-    let points = || plot.series.iter().flat_map(|it| it.points.iter().chain(&it.outline));
+    let points =
+        || plot.series.iter().flat_map(|it| it.points.iter().chain(&it.outline).chain(&it.band));
     let bar_ends = plot.series.iter().flat_map(Series::bars).flat_map(|(_, low, high)| [low, high]);
     let x = Scale::covering(&plot.x, points().map(|point| point.0));
     let y = Scale::covering(&plot.y, points().map(|point| point.1).chain(bar_ends));
@@ -72,6 +73,9 @@ fn draw_series(chart: &mut Chart<'_, '_>, plot: &Plot, series: &Series, colour: 
     let mut points: Vec<_> = series.points.iter().copied().filter(is_shown).collect();
     let stroke = colour.stroke_width(if series.style == Style::Reference { 1 } else { 2 });
     let radius = if points.len() > CLOUD { 2 } else { 4 };
+
+    let band = Vec::from_iter(series.band.iter().copied().filter(is_shown));
+    chart.draw_series((!band.is_empty()).then(|| Polygon::new(band, colour.mix(0.18))))?;
 
     let floor = chart.y_range().start;
     let bars = series.bars().filter(|&(x, _, high)| is_shown(&(x, high)));

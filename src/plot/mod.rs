@@ -42,6 +42,8 @@ pub struct Series {
     points: Vec<(f64, f64)>,
     errors: Vec<f64>,
     outline: Vec<(f64, f64)>,
+    /// Its lower edge, and then its upper one backwards.
+    band: Vec<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,6 +121,7 @@ impl Series {
             points,
             errors: Vec::new(),
             outline: Vec::new(),
+            band: Vec::new(),
         }
     }
 
@@ -150,6 +153,13 @@ impl Series {
     #[must_use]
     pub fn with_outline(self, outline: Vec<(f64, f64)>) -> Self {
         Self { outline, ..self }
+    }
+
+    /// Shades from a lowest to a highest y, given at each of some x in order.
+    #[must_use]
+    pub fn with_band(self, band: &[(f64, [f64; 2])]) -> Self {
+        let edge = |side: usize| band.iter().map(move |&(x, ends)| (x, ends[side]));
+        Self { band: edge(0).chain(edge(1).rev()).collect(), ..self }
     }
 
     /// The x, lowest y and highest y of each error bar.

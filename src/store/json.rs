@@ -1,4 +1,4 @@
-//! Files that are one JSON object: advisors and walks.
+//! Files that are one JSON object: advisors, walks and simulations.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -24,7 +24,7 @@ struct Stored<T> {
     /// A walk of version 1 has none.
     format: Option<String>,
     version: u32,
-    #[serde(alias = "advisor", alias = "walk")]
+    #[serde(alias = "advisor", alias = "walk", alias = "simulation")]
     content: T,
 }
 

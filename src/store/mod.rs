@@ -8,6 +8,6 @@ pub(crate) mod tensors;
 
 pub(crate) use envelope::FORMAT_VERSION;
 pub use folder::{Earlier, RunFolder};
-pub use run_files::{MODEL_FILE, WALK_FILE};
+pub use run_files::{MODEL_FILE, SIMULATION_FILE, WALK_FILE};
 
 pub use crate::error::RunKind;

@@ -8,6 +8,8 @@ use crate::error::RunKind;
 pub const MODEL_FILE: &str = "model.safetensors";
 /// The state of a Monte Carlo walk.
 pub const WALK_FILE: &str = "walk.json";
+/// The state of a simulation.
+pub const SIMULATION_FILE: &str = "simulation.json";
 pub(crate) const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
 pub(crate) const METRICS_FILE: &str = "metrics.csv";
 pub(crate) const LOSS_PLOT: &str = "loss.svg";
@@ -44,6 +46,7 @@ pub(super) fn kinds_in(folder: &Path) -> Vec<RunKind> {
         (RunKind::Training, has(CHECKPOINT_FILE) || has(MODEL_FILE)),
         (RunKind::Comparison, folder.join(child_name(1)).join(CHECKPOINT_FILE).exists()),
         (RunKind::Walk, has(WALK_FILE)),
+        (RunKind::Simulation, has(SIMULATION_FILE)),
     ];
     kinds.into_iter().filter_map(|(kind, is_there)| is_there.then_some(kind)).collect()
 }

@@ -58,7 +58,7 @@ use crate::data::{Dataset, Encoding, Origin, SampleGraphs, Targets};
 use crate::memory::ensure_available;
 use crate::plan::placement::Placement;
 pub use crate::store::{Earlier, RunFolder};
-use crate::trained::{Domain, TrainedModel, version_1};
+use crate::trained::{Domain, NodeSublattices, TrainedModel, version_1};
 use crate::{Graph, Plan, PlanSet, Result};
 
 /// The most copies of the parameters in a run: the back end's with their moments and gradients,
@@ -113,6 +113,7 @@ impl<'a> Training<'a> {
         let objective;
         (objective, model.units) = Objective::new(data, &model)?;
         model.domain = Domain::of_data(&model.model, data);
+        model.sublattices = NodeSublattices::of(data);
         Ok(Self { backend, data, folder, model, objective, start })
     }
 

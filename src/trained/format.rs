@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::units::Growth;
-use super::{Domain, MadeFor, TrainedModel, Units, version_1};
+use super::{Domain, MadeFor, NodeSublattices, TrainedModel, Units, version_1};
 use crate::data::{Channel, Encoding, SampleGraphs, Targets};
 use crate::error::{Setting, Value};
 use crate::memory::ensure_available;
@@ -68,6 +68,9 @@ pub(crate) fn save(model: &TrainedModel, parameters: &[f32], path: &Path) -> Res
     file.json("graph", &summary);
     file.json("weight_unit", &model.weight_unit);
     file.json("domain", &model.domain);
+    if let Some(sublattices) = &model.sublattices {
+        file.json("sublattices", sublattices);
+    }
     if model.made_for != MadeFor::OneGraph {
         file.json("made_for", &model.made_for);
     }
@@ -95,8 +98,7 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
     let file = Reader::open(&path)?;
     if file.text(LATTICE_KEY).is_ok() {
         let cause = format!("{}: it is a model of crystal structures", path.display());
-        let choices =
-            vec![Setting::Structures.choice(Value::Any, "to `predict`, which alone takes it")];
+        let choices = vec![Setting::Structures.choice(Value::Any, "to `predict` with it")];
         return Err(Error::Ambiguous { cause, choices });
     }
     let mut layers: Model = file.text("model")?.parse().map_err(|error| file.refuse(error))?;
@@ -121,6 +123,11 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
         return Err(
             file.refuse("`weight_unit` or `domain` in its metadata does not fit its inputs")
         );
+    }
+    let sublattices: Option<NodeSublattices> = file.optional("sublattices")?;
+    let species = encoding.species().map_or(2, <[String]>::len);
+    if sublattices.as_ref().is_some_and(|it| !it.suits(graph.nodes(), species)) {
+        return Err(file.refuse("`sublattices` in its metadata does not fit its nodes and species"));
     }
     let targets = file
         .optional("target")?
@@ -165,7 +172,16 @@ pub(super) fn load(path: &Path, graph: Option<&Graph>) -> Result<TrainedModel> {
     let parameters = file.parameters(model.plan())?;
     let column_names = file.optional("input_columns")?.unwrap_or_default();
     let target_names = file.optional("target_columns")?.unwrap_or_default();
-    Ok(TrainedModel { made_for, units, domain, parameters, column_names, target_names, ..model })
+    Ok(TrainedModel {
+        made_for,
+        units,
+        domain,
+        sublattices,
+        parameters,
+        column_names,
+        target_names,
+        ..model
+    })
 }
 
 /// Values as they are, in as many channels as the first weight takes.

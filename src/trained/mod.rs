@@ -14,6 +14,7 @@ mod domain;
 pub(crate) mod format;
 mod predictor;
 mod stream;
+mod sublattices;
 mod transfer;
 pub(crate) mod units;
 pub(crate) mod version_1;
@@ -22,6 +23,7 @@ use std::path::Path;
 
 pub(crate) use domain::{Composition, Domain};
 pub use predictor::ModelPredictor;
+pub(crate) use sublattices::NodeSublattices;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +54,8 @@ pub struct TrainedModel {
     pub(crate) targets: Targets,
     pub(crate) units: Units,
     pub(crate) domain: Domain,
+    /// Unless training showed every species on every node.
+    pub(crate) sublattices: Option<NodeSublattices>,
     pub(crate) parameters: Vec<f32>,
     /// The names of the training samples' columns, if they had any.
     pub(crate) column_names: Vec<String>,
@@ -93,6 +97,7 @@ impl TrainedModel {
             made_for,
             weight_unit,
             domain: Domain::default(),
+            sublattices: None,
             plans,
             encoding,
             targets,

@@ -24,6 +24,7 @@ impl TrainedModel {
         } else {
             self.resize(graph.nodes() as f64 / self.graph.nodes() as f64);
         }
+        self.sublattices = self.sublattices.map(|it| it.carried(&self.graph, &graph));
         Self { graph, own_graphs: None, made_for: MadeFor::OneGraph, ..self }.lowered_again()
     }
 
@@ -39,6 +40,7 @@ impl TrainedModel {
             _ if keeps_size => self.made_for = MadeFor::OneSize,
             _ => self.free_of_size(),
         }
+        self.sublattices = self.sublattices.map(|it| it.carried(&self.graph, graphs.get(0)));
         Self { graph: graphs.get(0).clone(), own_graphs: Some(graphs), ..self }.lowered_again()
     }
 

@@ -2,4 +2,5 @@
 
 mod command;
 mod sampler;
+mod simulation;
 mod thermo;

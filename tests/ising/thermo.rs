@@ -14,12 +14,12 @@ fn finish(mut walk: Walk) -> Result<Results> {
     walk.results(Some(&TEMPERATURES), 1.0)
 }
 
-fn hamiltonian(lattice: &str) -> Hamiltonian {
+pub fn hamiltonian(lattice: &str) -> Hamiltonian {
     Hamiltonian::new(&lattice.parse().unwrap(), Sign::Minus).unwrap()
 }
 
 /// A 3×4 torus with irregular couplings and fields.
-fn glass() -> Graph {
+pub fn glass() -> Graph {
     let torus: Graph = "torus:3x4".parse().unwrap();
     let value = |i: u32, j: u32| 1.5 * f64::from(i * j + 7 * (i + j)).sin();
     let places = torus.adjacency().entries().map(|(i, j, _)| (i, j)).chain((0..12).map(|i| (i, i)));
@@ -27,8 +27,16 @@ fn glass() -> Graph {
     Graph::new(Csr::new(12, 12, &entries).unwrap()).unwrap()
 }
 
+/// A 4×4 torus with fields on its first sites.
+pub fn with_fields(sites: u32, field: f64) -> Graph {
+    let torus: Graph = "torus:4x4".parse().unwrap();
+    let entries =
+        Vec::from_iter(torus.adjacency().entries().chain((0..sites).map(|i| (i, i, field))));
+    Graph::new(Csr::new(16, 16, &entries).unwrap()).unwrap()
+}
+
 /// The energy and the sum of the spins of every configuration.
-fn enumerate(graph: &Graph) -> Vec<(f64, f64)> {
+pub fn enumerate(graph: &Graph) -> Vec<(f64, f64)> {
     let state = |bits: u32| {
         let spin = |site: u32| f64::from(bits >> site & 1) * 2.0 - 1.0;
         let terms = graph.adjacency().entries();
@@ -50,15 +58,16 @@ fn assert_close(
 ) {
     for row in &results.observables {
         let beta = row.temperature.recip();
+        let lowest = states.iter().map(|state| state.0).fold(f64::MAX, f64::min);
         let sum = |f: &dyn Fn(f64, f64) -> f64| {
-            states.iter().map(|&(e, m)| f(e, m) * (-beta * e).exp()).sum::<f64>()
+            states.iter().map(|&(e, m)| f(e, m) * (beta * (lowest - e)).exp()).sum::<f64>()
         };
         let partition = sum(&|_, _| 1.0);
         let (energy, magnetisation) = (sum(&|e, _| e) / partition, sum(&|_, m| m) / partition);
         let exact = [
             energy,
             beta * beta * sum(&|e, _| (e - energy).powi(2)) / partition,
-            partition.ln() + beta * energy,
+            partition.ln() + beta * (energy - lowest),
             magnetisation,
             beta * sum(&|_, m| (m - magnetisation).powi(2)) / partition,
         ];
@@ -70,7 +79,10 @@ fn assert_close(
                 "{found:?} is not {exact} at T = {}",
                 row.temperature
             );
-            assert!(miss <= 6.0 * found.error, "{found:?} claims too small an error for {exact}");
+            assert!(
+                miss <= 6.0 * found.error + 1e-12,
+                "{found:?} claims too small an error for {exact}"
+            );
         }
     }
 }
@@ -101,7 +113,43 @@ fn real_couplings_and_fields_match_enumeration() {
     assert_close(&results, &enumerate(&glass()), 12.0, 5, 0.03);
 }
 
-fn batched(sites: Sites, hamiltonian: &Hamiltonian) -> System<'_> {
+#[test]
+fn a_weak_field_and_a_pinned_spin_match_enumeration() {
+    for (graph, temperatures) in
+        [(with_fields(16, 0.001), [0.1, 2.0]), (with_fields(1, 1000.0), [1.0, 900.0])]
+    {
+        let hamiltonian = Hamiltonian::new(&graph, Sign::Minus).unwrap();
+        let mut walk = Walk::new(System::exact(&hamiltonian), &settings(2_000_000)).unwrap();
+        while walk.advance().unwrap() {}
+        assert_close(
+            &walk.results(Some(&temperatures), 1.0).unwrap(),
+            &enumerate(&graph),
+            16.0,
+            4,
+            0.1,
+        );
+    }
+}
+
+/// However short a walk is, what it gives has a free energy below every energy that it saw.
+#[test]
+fn a_short_walk_gives_only_what_it_covered() {
+    let (hamiltonian, mut is_partial) = (hamiltonian("torus:24x24"), false);
+    for steps in [20_000, 100_000, 500_000] {
+        let mut walk = Walk::new(System::exact(&hamiltonian), &settings(steps)).unwrap();
+        while walk.advance().unwrap() {}
+        let Ok(results) = walk.results(Some(&[0.8, 1.5, 2.0, 3.0, 9.0]), 1.0) else { continue };
+        for row in &results.observables {
+            let free = row.energy.zip(row.entropy).map(|(e, s)| e.mean - row.temperature * s.mean);
+            assert!(free.is_none_or(|it| it <= (results.lowest_energy + 1.0) / 576.0), "{row:?}");
+        }
+        let covered = results.observables.iter().filter(|row| row.energy.is_some()).count();
+        is_partial |= (1..5).contains(&covered);
+    }
+    assert!(is_partial);
+}
+
+pub fn batched(sites: Sites, hamiltonian: &Hamiltonian) -> System<'_> {
     let energies = |samples: &[f32], energies: &mut [f64]| {
         let samples = samples.chunks(hamiltonian.nodes());
         energies

@@ -8,6 +8,7 @@ mod data;
 mod domain;
 mod fitting;
 mod lbfgs;
+mod monte_carlo;
 mod own_graphs;
 mod resuming;
 mod saved;

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::aligned::Aligned;
 use super::cell::Cell;
 use super::perceptron::Workspace;
-use super::simd::vectorised;
 use super::{Head, Tables, Vector};
 use crate::moves::Proposer;
+use crate::simd::vectorised;
 use crate::walk::Run;
 use crate::{Boltzmann, Chain, Draws, Replica, derived_seed};
 

@@ -15,7 +15,6 @@ mod head;
 mod links;
 mod perceptron;
 mod screen;
-mod simd;
 mod squares;
 mod tables;
 mod tiling;

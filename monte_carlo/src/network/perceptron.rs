@@ -4,8 +4,8 @@ use monograph_plan::Nonlinearity;
 
 use super::head::{Activate, LANE_GROUP, all_lanes, member_lanes, units};
 use super::links::{Flip, with_panel_width};
-use super::simd::vectorised;
 use super::{Dense, Member, Vector};
+use crate::simd::vectorised;
 
 /// The sites that share each load of a weight.
 const SIDE_BY_SIDE: usize = 4;

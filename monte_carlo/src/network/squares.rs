@@ -79,7 +79,7 @@ macro_rules! with_lanes {
     ($simd:ident => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         if let Some($simd) = pulp::x86::V3::try_new() {
-            return super::simd::with_avx2(
+            return crate::simd::with_avx2(
                 $simd,
                 #[inline(always)]
                 || $body,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::refinement::Refinement;
 use super::{Levels, Tally, WangLandau};
 use crate::moves::Propose;
+use crate::observables::magnetisation;
 use crate::{Chain, Incremental, Rule};
 
 /// Visits share a line if they differ by less than these shares of a level's width, and of their distance
@@ -62,6 +63,8 @@ pub struct Schedule {
 
 /// One of some independent runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+// Threads work on neighbours in a slice, which must share no cache line.
+#[repr(align(128))]
 pub struct Run {
     /// Its estimate of ln g.
     pub weights: WangLandau,
@@ -179,8 +182,8 @@ impl Run {
         let (values, sum) = match self.tallied {
             Tallied::Nothing => (0, 0.0),
             Tallied::Composition => (counts.len(), 0.0),
-            Tallied::Magnetisation => (2, f64::from(counts[1]) - f64::from(counts[0])),
-            Tallied::AbsoluteMagnetisation => (2, counts[1].abs_diff(counts[0]).into()),
+            Tallied::Magnetisation => (2, magnetisation(counts)),
+            Tallied::AbsoluteMagnetisation => (2, magnetisation(counts).abs()),
         };
         let line = self.tally.line(energy, tolerance.max(self.resolution), values);
         let weight = match levels.discrete {

@@ -2,24 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use monograph_monte_carlo::walk::Tallied;
+
 use super::spectrum::{Averages, Spectrum, ln_sum};
-use super::walk::State;
-use super::{Magnetisation, Walk};
+use super::{State, Walk};
 use crate::error::{Setting, Value};
+use crate::monte_carlo::Estimate;
+use crate::monte_carlo::contents::Share;
 use crate::{Error, Result};
 
 const DEFAULT_TEMPERATURES: u32 = 50;
 /// The default temperatures' step is about the typical change of energy over this.
 const STEPS_PER_TYPICAL_CHANGE: f64 = 40.0;
-
-/// A mean over independent runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Estimate {
-    /// The mean.
-    pub mean: f64,
-    /// Its standard error.
-    pub error: f64,
-}
 
 /// Quantities per site at one temperature. Heat capacity and entropy are in units of Boltzmann's
 /// constant. A quantity is `None` where the walk did not cover the energies that it depends on.
@@ -38,6 +32,8 @@ pub struct Observables {
     pub magnetisation: Option<Estimate>,
     /// (⟨M²⟩ − ⟨M⟩²) / (N kT), with the same M.
     pub susceptibility: Option<Estimate>,
+    /// At chemical potentials, the share of each of [`Results::species`].
+    pub composition: Vec<Option<Estimate>>,
 }
 
 /// The states at one energy level, or in one band.
@@ -57,17 +53,10 @@ pub struct Results {
     pub density: Vec<Density>,
     /// The quantities at each temperature.
     pub observables: Vec<Observables>,
-    /// The lowest total energy that any run saw.
+    /// The species whose amounts vary.
+    pub species: Vec<String>,
+    /// The lowest total energy that any run saw. Like those of the levels, it includes −Σ μ n.
     pub lowest_energy: f64,
-}
-
-impl Estimate {
-    fn of(values: &[f64]) -> Option<Self> {
-        let count = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / count;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        (values.len() > 1).then(|| Self { mean, error: (squares / count / (count - 1.0)).sqrt() })
-    }
 }
 
 impl Observables {
@@ -100,15 +89,19 @@ impl Walk<'_> {
                 "a temperature must be positive and finite, not {bad}"
             )));
         }
-        let lowest_energy = runs.iter().map(|run| run.lowest).fold(f64::MAX, f64::min);
-        let spectra: Vec<_> =
-            runs.iter().filter_map(|run| Spectrum::of(run, survey, lowest_energy)).collect();
-        if spectra.len() < self.quorum() {
+        let annealed = survey.lowest.filter(|&it| runs.iter().all(|run| run.distance(it) == 0.0));
+        let lowest_energy =
+            runs.iter().map(|run| run.lowest).chain(annealed).fold(f64::MAX, f64::min);
+        let spectra =
+            Vec::from_iter(runs.iter().filter_map(|run| Spectrum::of(run, survey, lowest_energy)));
+        let observe = |&temperature: &f64| self.observe(&spectra, temperature, boltzmann);
+        let observables = temperatures.iter().map(observe).collect::<Result<Vec<_>>>()?;
+        let crossed = spectra.iter().filter(|spectrum| !spectrum.is_trapped).count();
+        if crossed < self.quorum() && observables.iter().all(|row| row.energy.is_none()) {
             return Err(Error::NotConverged {
                 cause: format!(
-                    "only {} of {} runs crossed the range of energies",
-                    spectra.len(),
-                    runs.len()
+                    "only {crossed} of {} runs crossed the range of energies",
+                    settings.runs
                 ),
                 choices: vec![
                     Setting::Steps.choice(Value::Higher, ""),
@@ -117,43 +110,69 @@ impl Walk<'_> {
                 ],
             });
         }
-        let observe = |&temperature: &f64| self.observe(&spectra, temperature, boltzmann);
-        let observables = temperatures.iter().map(observe).collect();
-        Ok(Results { density: self.density(&spectra), observables, lowest_energy })
+        let species = self.varying().into_iter().map(|share| share.name).collect();
+        Ok(Results { density: self.density(&spectra), observables, species, lowest_energy })
+    }
+
+    fn varying(&self) -> Vec<Share> {
+        let mut shares = self.system.allowed.shares(&self.system.fillings[0]);
+        shares.retain(|_| self.state.survey.tallied == Tallied::Composition);
+        shares
     }
 
     /// The runs that must cover a temperature.
     fn quorum(&self) -> usize {
-        self.state.runs.len().div_ceil(2).max(2)
+        self.runs().div_ceil(2).max(2)
     }
 
-    fn observe(&self, spectra: &[Spectrum], temperature: f64, boltzmann: f64) -> Observables {
+    fn observe(
+        &self,
+        spectra: &[Spectrum<'_>],
+        temperature: f64,
+        boltzmann: f64,
+    ) -> Result<Observables> {
         let (survey, beta) = (&self.state.survey, (temperature * boltzmann).recip());
         let covering =
             spectra.iter().filter_map(|run| Some((run.averages(beta)?, run.is_absolute)));
-        let covering: Vec<_> = covering.collect();
-        let per_site = |quantity: &dyn Fn(&Averages, bool) -> Option<f64>| {
+        let (covering, sites) = (Vec::from_iter(covering), self.system.sites());
+        let per = |sites: usize, quantity: &dyn Fn(&Averages, bool) -> Option<f64>| {
             let values = covering
                 .iter()
                 .filter_map(|(averages, is_absolute)| quantity(averages, *is_absolute));
-            let values: Vec<_> = values.map(|value| value / survey.nodes as f64).collect();
+            let values = Vec::from_iter(values.map(|value| value / sites as f64));
             Estimate::of(&values).filter(|_| values.len() >= self.quorum())
         };
-        let is_magnetic = survey.magnetisation != Magnetisation::Conserved;
-        Observables {
-            temperature,
-            energy: per_site(&|run, _| Some(run.energy)),
-            heat_capacity: per_site(&|run, _| Some(run.energy_variance * beta * beta)),
-            entropy: per_site(&|run, is_absolute| is_absolute.then_some(run.entropy)),
-            magnetisation: per_site(&|run, _| is_magnetic.then_some(run.magnetisation)),
-            susceptibility: per_site(&|run, _| {
-                is_magnetic.then_some(run.magnetisation_variance * beta)
-            }),
+        let potentials = self.system.fillings[0].potentials();
+        let work =
+            |run: &Averages| run.means.iter().zip(&potentials).map(|(n, it)| n * it).sum::<f64>();
+        let spins = |run: &Averages| match (survey.tallied, &run.means[..]) {
+            (Tallied::Magnetisation | Tallied::AbsoluteMagnetisation, &[sum, square]) => {
+                Some([sum, square])
+            }
+            _ => None,
+        };
+        if let (Tallied::Composition, Some((run, _))) = (survey.tallied, covering.first()) {
+            self.system.check_composition(&run.means)?;
         }
+        let share = |Share { components, sites, .. }| {
+            per(sites, &|run, _| Some(components.iter().map(|&at| run.means[at]).sum()))
+        };
+        let energy = per(sites, &|run, _| Some(run.energy + work(run)));
+        Ok(Observables {
+            temperature,
+            energy: energy.map(|it| it.widened(survey.resolution / sites as f64)),
+            heat_capacity: per(sites, &|run, _| Some(run.energy_variance * beta * beta)),
+            entropy: per(sites, &|run, is_absolute| is_absolute.then_some(run.entropy)),
+            magnetisation: per(sites, &|run, _| Some(spins(run)?[0])),
+            susceptibility: per(sites, &|run, _| {
+                spins(run).map(|[sum, square]| (square - sum * sum).max(0.0) * beta)
+            }),
+            composition: self.varying().into_iter().map(share).collect(),
+        })
     }
 
-    fn density(&self, spectra: &[Spectrum]) -> Vec<Density> {
-        let levels = self.state.survey.levels;
+    fn density(&self, spectra: &[Spectrum<'_>]) -> Vec<Density> {
+        let levels = &self.state.survey.levels;
         let is_absolute = spectra.iter().any(|spectrum| spectrum.is_absolute);
         let mut found = BTreeMap::<usize, (Vec<f64>, Vec<f64>)>::new();
         for spectrum in spectra.iter().filter(|spectrum| spectrum.is_absolute == is_absolute) {

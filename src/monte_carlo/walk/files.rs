@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::{Estimate, Observables, Results};
-use crate::io::write_atomically;
-use crate::plot::{Axis, Plot, Series};
-use crate::{Error, Result};
+use super::{Observables, Results};
+use crate::Result;
+use crate::monte_carlo::Estimate;
+use crate::monte_carlo::report::{cells, headings, remove_stale, series, write_table};
+use crate::plot::{Axis, Plot};
 
 /// The files that [`Results::write`] makes: two tables, then the plots.
 pub const RESULT_FILES: [&str; 8] = [
@@ -32,14 +33,12 @@ impl Results {
     pub fn write(&self, folder: &Path, temperature_label: &str) -> Result<()> {
         let [thermo, density, density_plot, plots @ ..] =
             RESULT_FILES.map(|name| folder.join(name));
-        write_atomically(&thermo, self.observables_csv())?;
-        let levels = self
-            .density
-            .iter()
-            .map(|level| format!("{},{}\n", level.energy, cells(Some(level.ln_g))));
-        write_atomically(
+        write_table(&thermo, self.table())?;
+        let row = |first: String, rest: [String; 2]| [&[first][..], &rest].concat();
+        let levels = self.density.iter().map(|it| row(it.energy.to_string(), cells(Some(it.ln_g))));
+        write_table(
             &density,
-            "energy,ln_g,ln_g_error\n".to_owned() + &levels.collect::<String>(),
+            [row("energy".to_owned(), headings("ln_g"))].into_iter().chain(levels),
         )?;
         let points: Vec<_> = self.density.iter().map(|level| (level.energy, level.ln_g)).collect();
         plot(&density_plot, ["Density of states", "ln g"], "Total energy", points)?;
@@ -52,20 +51,18 @@ impl Results {
         Ok(())
     }
 
-    fn observables_csv(&self) -> String {
-        let names = Observables::NAMES.map(|name| format!("{name},{name}_error")).join(",");
+    fn table(&self) -> impl Iterator<Item = Vec<String>> {
+        let shares = self.species.iter().map(|name| headings(&format!("share_{name}")));
+        let names = Observables::NAMES.map(headings).into_iter().chain(shares).flatten();
         let row = |row: &Observables| {
-            format!("{},{}\n", row.temperature, row.quantities().map(cells).join(","))
+            let values = row.quantities().into_iter().chain(row.composition.iter().copied());
+            [row.temperature.to_string()].into_iter().chain(values.flat_map(cells)).collect()
         };
-        format!("temperature,{names}\n{}", self.observables.iter().map(row).collect::<String>())
+        let first = ["temperature".to_owned()].into_iter().chain(names).collect();
+        [first].into_iter().chain(self.observables.iter().map(row))
     }
 }
 
-fn cells(estimate: Option<Estimate>) -> String {
-    estimate.map_or(",".to_owned(), |Estimate { mean, error }| format!("{mean:?},{error:.2e}"))
-}
-
-/// With no points, an earlier plot is removed, because it shows another result.
 fn plot(
     path: &Path,
     [title, quantity]: [&str; 2],
@@ -73,11 +70,9 @@ fn plot(
     mut points: Vec<(f64, Estimate)>,
 ) -> Result<()> {
     if points.is_empty() {
-        let removed = if path.exists() { std::fs::remove_file(path) } else { Ok(()) };
-        return removed.map_err(|source| Error::Io { path: path.to_owned(), source });
+        return remove_stale(path);
     }
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let series = Series::marked("mean ± error", points.iter().map(|(x, y)| (*x, y.mean)));
-    let series = series.with_errors(points.iter().map(|(_, y)| y.error));
+    let series = series("mean ± error", &points);
     Plot::new(title, Axis::linear(across), Axis::linear(quantity)).with(series).save(path)
 }
