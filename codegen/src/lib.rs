@@ -8,11 +8,13 @@
 //! - [`library`] lists the kernels that take their shapes at run time, and [`stages`] maps any
 //!   plan onto them, or onto copies that are specialised to its shapes.
 //! - [`blocks`] writes the expressions of a fixed block into a kernel for each pass.
+//! - [`replicas`] fits the kernels of Monte Carlo to a local network.
 
 pub mod arguments;
 pub mod blocks;
 pub mod fused;
 pub mod library;
+pub mod replicas;
 pub mod segments;
 pub mod stages;
 mod stencil;

@@ -25,6 +25,12 @@ DEVICE T load_constant(const T* address) {
     return __ldg(address);
 }
 
+// For global memory that is read once, and would push what is read often out of L1.
+template <class T>
+DEVICE T load_past_l1(const T* address) {
+    return __ldcg(address);
+}
+
 // For shared memory that is cheaper to read again than to keep in registers.
 DEVICE uint4 load_anew(const uint4* address) {
     uint4 value;
@@ -96,6 +102,35 @@ DEVICE unsigned positive_halves(unsigned pair) {
     asm("set.gt.u32.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0));
     return pair;
 }
+
+// These two work on both signed 16-bit halves of a word. From sm_90 on, each is one instruction.
+DEVICE unsigned add_shorts(unsigned a, unsigned b) { return __vadd2(a, b); }
+
+DEVICE unsigned relu_shorts(unsigned pair) { return __vmaxs2(pair, 0); }
+
+// The low bytes of a word's two halves, and then their high bytes.
+DEVICE unsigned low_bytes_first(unsigned pair) { return __byte_perm(pair, 0, 0x3120); }
+
+// Adds the dot product of two signed 16-bit halves with the unsigned bytes 0 and 1.
+DEVICE unsigned dot_low_bytes(unsigned shorts, unsigned bytes, unsigned sum) {
+    asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(shorts), "r"(bytes));
+    return sum;
+}
+
+// The same with bytes 2 and 3.
+DEVICE unsigned dot_high_bytes(unsigned shorts, unsigned bytes, unsigned sum) {
+    asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(shorts), "r"(bytes));
+    return sum;
+}
+
+// The value of the lane whose number differs from this one's in the bits of `mask`.
+template <class T>
+DEVICE T warp_shuffle_xor(T value, int mask) {
+    return __shfl_xor_sync(~0u, value, mask);
+}
+
+// Bit i is lane i's vote.
+DEVICE unsigned warp_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 
 // Transposes 8 × 8 halves, of which each lane holds row lane / 4 at columns 2 (lane % 4) and the
 // next.

@@ -7,12 +7,13 @@ use monograph::Plan;
 use monograph::backend::cuda::codegen::Target;
 use monograph::backend::cuda::codegen::blocks::BlockKernels;
 use monograph::backend::cuda::codegen::fused::{Fused, Pass};
-use monograph::backend::cuda::{Compiler, Precision, Tuning};
+use monograph::backend::cuda::{Blueprint, Compiler, Precision, Tuning};
 use monograph::linalg::blocks;
 use monograph::plan::block::{Program, Sharing};
 use monograph::plan::ops::Loss;
 
 use crate::case::{irregular_graph, lattice};
+use crate::replicas::{DEFAULT_MODEL, MODELS, graphs, on_crystal};
 
 const EMPTY: &str = r#"extern "C" __global__ void empty() {}"#;
 
@@ -54,6 +55,30 @@ fn fixed_blocks_compile_in_both_precisions() {
         let kernels = BlockKernels::new(&Program::new(&block).unwrap(), scalar, scalar == "double");
         let cubin = compiler(Target::SM_90, None).compile(&kernels.source).unwrap();
         assert!(cubin.starts_with(b"\x7fELF"));
+    }
+}
+
+/// `scripts/check-cuda` names a folder for the cubins, and reads their machine code.
+#[test]
+fn monte_carlo_compiles_on_chip_and_off_it() {
+    let [_, deep, _] = graphs();
+    let default = |side| on_crystal(&DEFAULT_MODEL, [side; 3], false);
+    for (name, (network, sublattices), target, is_on_chip) in [
+        ("default_12", default(12), Target::SM_90, true),
+        ("default_8", default(8), Target::SM_90, true),
+        ("default_12_a100", default(12), Target::SM_80, false),
+        ("perovskite", on_crystal(&MODELS[1], [4; 3], true), Target::SM_90, true),
+        ("graph", deep, Target::SM_90, true),
+    ] {
+        let blueprint = Blueprint::new(&network, &sublattices, target, usize::MAX).unwrap();
+        assert_eq!(blueprint.is_on_chip, is_on_chip, "{name}");
+        assert!(blueprint.kernels.sweep.shared_bytes <= target.shared_bytes_per_block(1));
+        let cubin = compiler(target, None).compile(&blueprint.kernels.source).unwrap();
+        assert!(cubin.starts_with(b"\x7fELF"));
+        println!("{name}: {:?}", blueprint.kernels.sweep);
+        if let Some(folder) = std::env::var_os("MONOGRAPH_CUBIN_DIR") {
+            fs::write(Path::new(&folder).join(format!("replicas_{name}.cubin")), cubin).unwrap();
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use monograph_monte_carlo::network::LocalNetwork;
 use super::blocks::CudaRunner;
 use super::executable::CudaExecutable;
 use super::parameters::CudaParameters;
+use super::replicas::CudaReplicas;
 use super::{Cuda, DeviceArray, DeviceMatrix, Driver, Properties};
 use crate::backend::{
     Backend, BlockJob, DeviceSpan, Executable, Job, Parameters, Replicas, Resident, Runner, Scalar,
@@ -56,7 +57,7 @@ impl<D: Driver> Backend for Cuda<D> {
         network: &LocalNetwork,
         sublattices: &Sublattices,
     ) -> Result<Box<dyn Replicas>> {
-        crate::backend::cpu::Cpu::new(None)?.replicas(network, sublattices)
+        Ok(Box::new(CudaReplicas::new(self, network, sublattices)?))
     }
 
     fn share_out(&self, jobs: usize, job: &Job<'_>) -> Result<()> {

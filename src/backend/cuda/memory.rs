@@ -44,12 +44,17 @@ impl<D: Driver, T: Pod> DeviceArray<D, T> {
 
     /// Replaces the first values.
     pub fn upload(&mut self, values: &[T]) -> Result<()> {
-        assert!(values.len() <= self.length, "the values do not fit");
+        self.upload_at(0, values)
+    }
+
+    /// Replaces the values from `first` on.
+    pub(super) fn upload_at(&mut self, first: usize, values: &[T]) -> Result<()> {
+        assert!(first + values.len() <= self.length, "the values do not fit");
         if values.is_empty() {
             return Ok(());
         }
         // SAFETY: the allocation is long enough.
-        unsafe { self.driver.upload(self.address, bytemuck::cast_slice(values)) }
+        unsafe { self.driver.upload(self.address(first), bytemuck::cast_slice(values)) }
     }
 
     /// Reads the first values, once all launches are done.

@@ -6,6 +6,8 @@
 //!
 //! `executable` cuts a call into `pieces`, `staging` brings each one's arrays together on the device,
 //! and a `program` launches it. A run of steps on one graph is a `replay` of one CUDA graph.
+//!
+//! Fixed `blocks` and the `replicas` of Monte Carlo have generated kernels of their own.
 #![expect(unsafe_code, reason = "kernels and copies work on raw addresses")]
 
 mod backend;
@@ -21,6 +23,7 @@ mod parameters;
 mod pieces;
 mod program;
 mod replay;
+mod replicas;
 mod spmm;
 mod staging;
 mod work;
@@ -43,6 +46,8 @@ pub use monograph_codegen::Precision;
 use monograph_codegen::arguments;
 pub use monograph_codegen::fused::Tuning;
 use monograph_codegen::library::{self, Kernel};
+#[doc(hidden)]
+pub use replicas::Blueprint;
 pub use spmm::DeviceMatrix;
 
 use crate::{Error, Result};
@@ -73,12 +78,15 @@ pub struct Options {
     /// The most bytes of activations, or of copies of the caller's arrays, that are on the device
     /// at once. A larger batch goes in chunks, each of at least one sample.
     pub workspace_bytes: u32,
+    /// The most shared memory that a block of Monte Carlo takes for its sites, if the GPU has as
+    /// much. A larger cell goes by regions, or through global memory if those do not fit either.
+    pub region_bytes: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let (precision, path, tuning) = Default::default();
-        Self { precision, path, tuning, workspace_bytes: 2 << 30 }
+        Self { precision, path, tuning, workspace_bytes: 2 << 30, region_bytes: u32::MAX }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the CPU and GPU benchmarks share: cases, their data and answers, and timing.
 
+mod alloy;
 mod case;
 mod problem;
 mod random;
@@ -7,6 +8,7 @@ mod record;
 mod runs;
 mod session;
 
+pub use alloy::alloy_model;
 pub use case::{Case, Task, W1, gcn_stack, workloads};
 pub use problem::{Problem, step_result, transposed};
 pub use random::random;

@@ -136,6 +136,8 @@ void start(void (*kernel)(Arguments), Thread* thread, const void* arguments) {
 
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, value)
 #define __uint_as_float(bits) __builtin_bit_cast(float, bits)
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 #define expf __builtin_expf
 #define erff __builtin_erff
 #define tanhf __builtin_tanhf
@@ -162,6 +164,11 @@ T load(const T* address) {
 
 template <class T>
 T load_constant(const T* address) {
+    return load(address);
+}
+
+template <class T>
+T load_past_l1(const T* address) {
     return load(address);
 }
 
@@ -215,6 +222,39 @@ inline unsigned relu_halves(unsigned pair) {
 inline unsigned positive_halves(unsigned pair) {
     const float2 values = unpack_halves(pair);
     return (values.x > 0 ? 0xffff : 0) | (values.y > 0 ? 0xffff0000 : 0);
+}
+
+inline unsigned add_shorts(unsigned a, unsigned b) {
+    return ((a + b) & 0xffff) | ((a >> 16) + (b >> 16)) << 16;
+}
+
+inline unsigned relu_shorts(unsigned pair) {
+    return (pair & 0x8000 ? 0 : pair & 0xffff) | (pair >> 31 ? 0 : pair & 0xffff0000);
+}
+
+inline unsigned low_bytes_first(unsigned pair) {
+    return (pair & 0xff0000ff) | (pair >> 8 & 0xff00) | (pair << 8 & 0xff0000);
+}
+
+inline unsigned dot_low_bytes(unsigned shorts, unsigned bytes, unsigned sum) {
+    return sum + short(shorts) * (bytes & 0xff) + short(shorts >> 16) * (bytes >> 8 & 0xff);
+}
+
+inline unsigned dot_high_bytes(unsigned shorts, unsigned bytes, unsigned sum) {
+    return dot_low_bytes(shorts, bytes >> 16, sum);
+}
+
+template <class T>
+T warp_shuffle_xor(T value, int mask) {
+    const T* lanes = emulator::exchange(value);
+    return lanes[threadIdx.x % 32 ^ mask];
+}
+
+inline unsigned warp_ballot(bool vote) {
+    const bool* lanes = emulator::exchange(vote);
+    unsigned votes = 0;
+    for (int lane = 0; lane < 32; ++lane) votes |= unsigned(lanes[lane]) << lane;
+    return votes;
 }
 
 inline unsigned warp_transpose(unsigned pair) {
