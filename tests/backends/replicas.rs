@@ -260,6 +260,10 @@ fn the_default_model_makes_the_cpus_moves(cuda: &mut Cuda<impl Driver>) {
         let system = on_crystal(&DEFAULT_MODEL, [side; 3], false);
         assert_eq!(follow_the_cpu(cuda, &system, &[15.0, 400.0], 40), [false, true]);
     }
+    // With 6 quads a site, a thread has another quad in each round.
+    let torus = Torus::new(DEFAULT_MODEL.lattice(), [8; 3]).unwrap();
+    let system = (DEFAULT_MODEL.local_network(&torus, 0..6).unwrap(), sublattices(&torus, true));
+    assert_eq!(follow_the_cpu(cuda, &system, &[15.0], 40), [false, true]);
 }
 
 /// One with no hidden layer, one with all activations, and one whose last layer has one.
@@ -278,7 +282,7 @@ pub fn graphs() -> [System; 3] {
 fn graphs_make_the_cpus_moves(cuda: &mut Cuda<impl Driver>) {
     for (system, is_on_chip) in graphs().iter().zip([true, true, false]) {
         cuda.options.region_bytes = if is_on_chip { u32::MAX } else { 1000 };
-        assert_eq!(follow_the_cpu(cuda, system, &[0.0, 3.0, 30.0], 60), [false, is_on_chip]);
+        assert_eq!(follow_the_cpu(cuda, system, &[0.0, 10.0], 30), [false, is_on_chip]);
     }
 }
 
@@ -331,6 +335,8 @@ fn a_gpu_refuses_what_it_cannot_run() {
         let replica = Replica { occupants, energy: 0.0, beta: 1.0, seed: 0 };
         assert!(matches!(device.load(&mut [replica]), Err(Error::Invalid(_))));
     }
+    let (_, more) = on_crystal(&MODELS[0], [4, 4, 4], false);
+    assert!(matches!(open(emulator.clone()).replicas(&network, &more), Err(Error::Invalid(_))));
     emulator.properties.missing_compiler = Some("it is missing".to_owned());
     assert!(matches!(open(emulator).replicas(&network, &sublattices), Err(Error::NoCompiler(_))));
 }

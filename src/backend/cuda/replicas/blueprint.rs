@@ -71,6 +71,12 @@ impl Blueprint {
             network.table_bytes(region_sites).saturating_mul(3),
         )?;
         let tables = Tables::new(network, sublattices, region_sites);
+        // The kernels trust these counts to index their arrays.
+        if sublattices.sites != network.sites()
+            || tables.site_energies.len() != tables.stencils.len() * species
+        {
+            return Err(Error::Invalid("the sublattices are not those of this network".to_owned()));
+        }
         let (runs, layout) = (Runs::new(&tables), Layout::new(head, &tables.tiling));
         let shape = Shape {
             quads,
