@@ -20,6 +20,7 @@ REQUIRED = [
     (r"(product|backward)_.*_(float32|tf32|float16)$", r"LDGSTS"),
     (r"tf32", r"HMMA\.1688\.F32\.TF32"),
     (r"float16", r"HMMA\.16816\.F32"),
+    (r"sweep_squares", r"IDP\.2A"),
 ]
 FORBIDDEN = [
     (r"", r"LDL|STL|ATOM|RED(G|\.)"),

@@ -2,6 +2,7 @@
 
 mod collector;
 mod machine;
+mod monte_carlo;
 #[cfg(feature = "cuda")]
 mod nvidia;
 mod ours;
@@ -102,6 +103,8 @@ fn run<M: Machine>(machine: M, args: Args) -> Result<()> {
         let problem = Problem::new(case, &cpu);
         turns.iter().try_for_each(|turn| take(turn, &problem, &mut cuda, &mut session))?;
     }
+    cuda.options = Options::default();
+    monte_carlo::run(&cuda, &cpu, &mut session, args.rehearse)?;
     session.finish()
 }
 

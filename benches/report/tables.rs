@@ -3,6 +3,8 @@
 use monograph::text::significant;
 use monograph_harness::bench::{Record, Role, Times};
 
+pub const MONTE_CARLO: &str = "Monte Carlo";
+
 /// The contenders of one case, at one precision.
 pub struct Row<'a>(pub Vec<&'a Record>);
 
@@ -36,6 +38,11 @@ pub fn seconds(record: &Record) -> Option<f64> {
 
 pub fn bytes_per_second(record: &Record) -> Option<f64> {
     Some(record.bytes? as f64 / seconds(record)?)
+}
+
+/// For the table in which an operation is one tried swap.
+pub fn swaps_per_second(record: &Record) -> Option<f64> {
+    seconds(record).filter(|_| record.table == MONTE_CARLO).map(f64::recip)
 }
 
 /// Groups in the order of their first members.
@@ -81,6 +88,9 @@ pub fn table(records: &[&Record], is_rehearsal: bool) -> String {
     }));
     columns.push(column("GB/s", &rows, |row| {
         bytes_per_second(row.0[0]).map(|rate| significant(rate / 1e9))
+    }));
+    columns.push(column("Swaps/s", &rows, |row| {
+        swaps_per_second(row.0[0]).map(|rate| format!("{rate:.2e}"))
     }));
     columns.push(column("Test MAE", &rows, |row| row.0[0].test_mae.map(significant)));
     let columns: Vec<_> = columns.into_iter().flatten().collect();

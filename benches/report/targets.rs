@@ -3,7 +3,7 @@
 use monograph::text::significant;
 use monograph_harness::bench::Record;
 
-use crate::tables::{Row, bytes_per_second, markdown, seconds};
+use crate::tables::{MONTE_CARLO, Row, bytes_per_second, markdown, seconds, swaps_per_second};
 
 const EXPERIMENT: &str = "Experiment";
 const STEP: &str = "Workloads, step";
@@ -25,11 +25,15 @@ enum Goal {
     Milliseconds(f64),
     ShareOfCopy(f64),
     TestError(f64),
+    SwapsPerSecond(f64),
 }
 
 /// Empty unless the results are a GPU benchmark's.
 pub fn table(records: &[Record], is_rehearsal: bool) -> String {
-    if !records.iter().any(|record| [COPY, EXPERIMENT].contains(&record.table.as_str())) {
+    if !records
+        .iter()
+        .any(|record| [COPY, EXPERIMENT, MONTE_CARLO].contains(&record.table.as_str()))
+    {
         return String::new();
     }
     let copy = records.iter().find(|record| record.table == COPY);
@@ -71,6 +75,9 @@ fn goals() -> Vec<(&'static str, &'static str, &'static str, Goal)> {
     for case in ["power-law:65536", "power-law:1000000"] {
         goals.push((SPMM, case, "", Goal::Over(1.0, "the best cuSPARSE", CUSPARSE)));
     }
+    for case in ["replicas, hot", "replicas, cold", "one cell, hot", "one cell, cold"] {
+        goals.push((MONTE_CARLO, case, "", Goal::SwapsPerSecond(2e8)));
+    }
     goals
 }
 
@@ -81,6 +88,7 @@ impl Goal {
             Self::Milliseconds(most) => format!("≤ {most} ms"),
             Self::ShareOfCopy(share) => format!("≥ {}% of a copy", 100.0 * share),
             Self::TestError(most) => format!("test MAE ≤ {most}"),
+            Self::SwapsPerSecond(least) => format!("≥ {least:e} swaps/s"),
         }
     }
 
@@ -104,6 +112,10 @@ impl Goal {
             Self::TestError(most) => {
                 let error = row.ours()?.test_mae?;
                 (significant(error), error <= most)
+            }
+            Self::SwapsPerSecond(least) => {
+                let rate = swaps_per_second(row.ours()?)?;
+                (format!("{rate:.2e}"), rate >= least)
             }
         })
     }
@@ -172,6 +184,26 @@ mod tests {
             assert!(text.contains(line), "{line} is not in\n{text}");
         }
         assert!(!table(&records, true).contains("met*"));
+    }
+
+    #[test]
+    fn monte_carlo_is_judged_by_its_swaps() {
+        for (milliseconds, result) in [
+            (4e-6, "2.50e8 | **met**"),
+            (8e-6, "1.25e8 | **not met**"),
+            (f64::NAN, "NaN | **not met**"),
+        ] {
+            let run = Record {
+                case: "one cell, cold".to_owned(),
+                ..record(MONTE_CARLO, "Monograph", Role::Ours, Some(milliseconds))
+            };
+            let text = table(&[run], false);
+            assert!(
+                text.contains(&format!("cold Monte Carlo | ≥ 2e8 swaps/s | {result}")),
+                "{text}"
+            );
+            assert!(text.contains("hot Monte Carlo | ≥ 2e8 swaps/s | – | not measured"), "{text}");
+        }
     }
 
     #[test]

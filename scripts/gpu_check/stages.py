@@ -23,6 +23,9 @@ SANITIZED = (
     "large::chunks_and_the_library_keep_the_result",
     "hubs::models",
     "spmm::matches_float64",
+    "replicas::the_default_model_makes_the_cpus_moves",
+    "replicas::regions_make_the_cpus_moves",
+    "replicas::graphs_make_the_cpus_moves",
 )
 # The emulator takes minutes over all tests, and `cargo test` has run them there.
 REHEARSED = ("spmm::", "optimizers::")
@@ -165,6 +168,7 @@ STAGES: dict[str, Callable[[Setting], list[Job]]] = {
     "experiment": experiment,
     "workloads": partial(benchmark, "Workloads", 100),
     "tests": tests,
+    "monte-carlo": partial(benchmark, "Monte Carlo", 500),
     "pytorch": pytorch,
     "memcheck": partial(sanitizer, "memcheck"),
     "racecheck": partial(sanitizer, "racecheck"),
