@@ -106,6 +106,6 @@ fn measure(
     }
     let tiles: usize = tables.tiling.grid().iter().product();
     let note =
-        format!("{count} × {sites} sites, in {tiles} tiles each, with {} links", network.links());
+        format!("{count} × {sites} sites; tiles of each: {tiles}; links: {}", network.links());
     Ok(Times { warm, past_l2: None, note })
 }
