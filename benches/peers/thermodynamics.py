@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks `simulate` and `ising thermo` against sums over all configurations, and against Kaufman's closed form.
 
-Each case runs with default settings and many seeds. A line gives the mean miss in standard errors, which
+Each case runs with many seeds. A line gives the mean miss in standard errors, which
 shows a bias, and the share of values past three of them. The model is one of Cu-Ag-Au on fcc.
 """
 
@@ -161,6 +161,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="the folder of a model of Cu-Ag-Au")
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--sweeps", help="for `simulate`, in place of its default")
+    parser.add_argument("--steps", help="the same for `ising thermo`")
     parser.add_argument("--only", default="", help="run the lines that hold this text")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -168,8 +170,13 @@ def main() -> None:
         for case in itertools.chain(alloys(args.model, folder), rock_salt(folder), magnets(folder)):
             models: list[object] = [case.model] if case.model else []
             commands: list[list[object]] = [
-                ["simulate", *models, "--band", "no"],
-                ["ising", "thermo", *(["--model", *models] if models else [])],
+                ["simulate", *models, "--band", "no", *(["--sweeps", args.sweeps] if args.sweeps else [])],
+                [
+                    "ising",
+                    "thermo",
+                    *(["--model", *models] if models else []),
+                    *(["--steps", args.steps] if args.steps else []),
+                ],
             ]
             for command in (it for it in commands if args.only in f"{case.name}, {it[0]}"):
                 found, missing, seconds = misses(case, command, args.seeds, folder)

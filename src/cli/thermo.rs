@@ -70,7 +70,7 @@ fn walk(system: System<'_>, unit: Unit, args: &Args) -> Result<Report> {
     };
     let mut walk = Walk::new(system, &settings)?;
     saved.iter().try_for_each(|path| walk.resume(path))?;
-    let ((done, steps), runs, out) = (walk.progress(), walk.runs(), folder.path().display());
+    let ((done, steps), runs, out) = (walk.progress(), args.runs, folder.path().display());
     note!(
         "Walk: {runs} runs of {:.1e} steps, from step {done}; saved in {out} for --resume",
         steps as f64

@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 use super::Hamiltonian;
 use super::spins::Spins;
-use crate::Result;
 use crate::monte_carlo::{self, Allowed, Contents, Geometry, KnownSpectrum, Profile, Spin, System};
+use crate::{Error, Result};
 
 /// The nanoseconds of a flip, and those for each bond of its site.
-const COSTS: [f64; 2] = [5.0, 0.5];
+const COSTS: [f64; 2] = [9.0, 1.0];
 /// Each call finds the fields anew, so that their rounding cannot drift. That takes about a sweep.
 const LEAST_SWEEPS: u64 = 8;
 /// The random configurations, and the moves from each, that give the scale of the energies.
@@ -110,6 +110,9 @@ impl monte_carlo::Hamiltonian for Exact<'_> {
         let mut profile = Profile::new(&changes, sublattices, cost)?;
         if self.flips_freely() {
             profile.typical_change = hamiltonian.typical_change();
+        }
+        if profile.typical_change == 0.0 {
+            return Err(Error::Invalid("every configuration has the same energy".to_owned()));
         }
         let work = nodes * sublattices.potentials().iter().map(|it| it.abs()).fold(0.0, f64::max);
         let bound = hamiltonian.bound() + work;

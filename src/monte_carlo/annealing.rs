@@ -33,8 +33,8 @@ pub(super) struct Curves {
 pub(super) struct Annealing {
     pub curves: Curves,
     pub replicas: Vec<Replica>,
-    /// The lowest state of the first replica, and that of the others. Heating starts from the second,
-    /// so that it owes nothing to the first one's cooling.
+    /// The lowest state of the first replica, and that of the others. With snapshots, heating starts
+    /// from the second, so that it owes nothing to the first one's cooling.
     lowest: [Replica; 2],
     /// Some β, each with the first replica as it cooled to there, and the second as it heated to there.
     pub snapshots: Vec<(f64, [Vec<u8>; 2])>,
@@ -133,7 +133,8 @@ impl Annealing {
             ((round / ROUNDS[phase]) as usize, ROUNDS[phase] - 1 - round % ROUNDS[phase]);
         let stage = if phase == 0 { step } else { betas.len() - 1 - step };
         if since_coldest == Some(0) {
-            replicas.fill(lowest[1].clone());
+            let is_first_lower = self.snapshots.is_empty() && lowest[0].energy < lowest[1].energy;
+            replicas.fill(lowest[usize::from(!is_first_lower)].clone());
             hamiltonian.load(replicas)?;
         }
         let (seed, before) = (derived_seed(self.seed, self.rounds), replicas[0].occupants.clone());

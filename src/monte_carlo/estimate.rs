@@ -20,6 +20,15 @@ impl Estimate {
         (values.len() > 1).then(|| Self { mean, error: (squares / count / (count - 1.0)).sqrt() })
     }
 
+    /// The same, with an error that allows for its own uncertainty. It is the standard deviation of
+    /// Student's distribution, and so is passed three times over about once in a hundred.
+    pub(super) fn of_runs(values: &[f64]) -> Option<Self> {
+        let count = values.len() as f64;
+        // Below four values that deviation is infinite.
+        let factor = if count > 3.0 { ((count - 1.0) / (count - 3.0)).sqrt() } else { 3.0 };
+        Self::of(values).map(|it| Self { error: factor * it.error, ..it })
+    }
+
     /// With an independent error added.
     pub(super) fn widened(self, error: f64) -> Self {
         Self { error: self.error.hypot(error), ..self }

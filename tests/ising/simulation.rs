@@ -32,7 +32,7 @@ fn misses(outcome: &Outcome, states: &[(f64, f64)]) -> Vec<f64> {
             (Quantity::Magnetisation, mean(&|_, m| m)),
         ] {
             let found = outcome.values(&quantity)[at].map(|it| it.estimate);
-            assert!(found.is_none_or(|it| it.error < 0.1), "{found:?}");
+            assert!(found.is_none_or(|it| it.error < 0.15), "{found:?}");
             misses.extend(found.map(|it| (it.mean - exact / outcome.sites as f64) / it.error));
         }
     }

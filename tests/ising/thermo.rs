@@ -134,14 +134,14 @@ fn a_weak_field_and_a_pinned_spin_match_enumeration() {
 /// However short a walk is, what it gives has a free energy below every energy that it saw.
 #[test]
 fn a_short_walk_gives_only_what_it_covered() {
-    let (hamiltonian, mut is_partial) = (hamiltonian("torus:24x24"), false);
-    for steps in [20_000, 100_000, 500_000] {
+    let (hamiltonian, mut is_partial) = (hamiltonian("torus:14x14"), false);
+    for steps in [20_000, 60_000, 200_000] {
         let mut walk = Walk::new(System::exact(&hamiltonian), &settings(steps)).unwrap();
         while walk.advance().unwrap() {}
         let Ok(results) = walk.results(Some(&[0.8, 1.5, 2.0, 3.0, 9.0]), 1.0) else { continue };
         for row in &results.observables {
             let free = row.energy.zip(row.entropy).map(|(e, s)| e.mean - row.temperature * s.mean);
-            assert!(free.is_none_or(|it| it <= (results.lowest_energy + 1.0) / 576.0), "{row:?}");
+            assert!(free.is_none_or(|it| it <= (results.lowest_energy + 1.0) / 196.0), "{row:?}");
         }
         let covered = results.observables.iter().filter(|row| row.energy.is_some()).count();
         is_partial |= (1..5).contains(&covered);

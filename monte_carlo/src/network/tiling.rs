@@ -29,9 +29,12 @@ impl Tiling {
         let mut cells = sites as f64 / basis as f64;
         for (done, axis) in axes.into_iter().enumerate() {
             let core = cells.powf(1.0 / (3 - done) as f64).max(reach[axis].max(2) as f64);
-            let tiles = (repeats[axis] as f64 / (core + 2.0 * reach[axis] as f64)).round() as usize;
+            let side = core + 2.0 * reach[axis] as f64;
+            let tiles = (repeats[axis] as f64 / side).round() as usize;
             if tiles > 1 && repeats[axis] / tiles >= 2 * reach[axis] + 2 {
-                (tiling.tile[axis], tiling.rim[axis]) = (repeats[axis] / tiles, reach[axis]);
+                // Cells that no tile covers have their turn when the grid starts elsewhere.
+                tiling.tile[axis] = (repeats[axis] / tiles).min(side.round() as usize);
+                tiling.rim[axis] = reach[axis];
             }
             cells /= tiling.core()[axis] as f64;
         }

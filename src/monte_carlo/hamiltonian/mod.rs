@@ -67,9 +67,12 @@ impl Profile {
     pub fn new(changes: &[f64], sublattices: &Sublattices, move_cost: f64) -> Result<Self> {
         let squares: f64 = changes.iter().map(|change| change * change).sum();
         let typical_change = (squares / changes.len() as f64).sqrt();
-        if !(typical_change > 0.0 && typical_change.is_finite()) {
-            let cause = "every configuration has the same energy, or none that is finite";
-            return Err(Error::Invalid(cause.to_owned()));
+        if !typical_change.is_finite() {
+            return Err(Error::Invalid("some configuration has no finite energy".to_owned()));
+        }
+        if typical_change == 0.0 {
+            // All configurations may have one energy, and then any scale will do.
+            return Self::new(&[1.0], sublattices, move_cost);
         }
         let mut sizes = Vec::from_iter(changes.iter().map(|change| change.abs()));
         sizes.retain(|&size| size > 1e-9 * typical_change);

@@ -15,9 +15,9 @@ use crate::monte_carlo::Profile;
 use crate::monte_carlo::annealing::Annealing;
 
 /// The nanoseconds that a replica's round should take, for its start to cost little.
-const ROUND_COST: f64 = 8e3;
+const ROUND_COST: f64 = 4e3;
 /// The fewest rounds that a run is cut into, if it has the sweeps.
-const LEAST_ROUNDS: u64 = 256;
+const LEAST_ROUNDS: u64 = 1024;
 /// The share of the time that measuring the structure may take.
 const MEASURING: f64 = 0.05;
 /// A run can stop early only after so many rounds.
@@ -142,7 +142,7 @@ impl Exchange {
                 self.rounds >= ROUNDS_TO_STOP && self.rounds >> self.rounds.trailing_zeros() < 8;
             if self.pace.stops_early
                 && is_due
-                && Summary::of(self, context.gauge, context.sublattices).is_precise()
+                && Summary::of(self, context.gauge, context.sublattices).is_precise(context.gauge)
             {
                 self.pace.rounds = self.rounds;
             }

@@ -13,7 +13,7 @@ use crate::monte_carlo::annealing::Annealing;
 use crate::monte_carlo::{Hamiltonian, Profile};
 
 /// The default work of all ladders of the mean, at most: in moves, and in nanoseconds of one core.
-const BUDGET: [f64; 2] = [9e9, 200e9];
+const BUDGET: [f64; 2] = [4.5e9, 200e9];
 const LEAST_SWEEPS: u64 = 256;
 /// The share of the work that annealing takes.
 const ANNEALED: f64 = 0.1;

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// A default run ends once each heat capacity is known to this share of itself, or to this value.
 const PRECISE: [f64; 2] = [0.01, 0.001];
+/// Each share and magnetisation must then be known to this.
+const PRECISE_SHARE: f64 = 0.005;
 
 /// A quantity at one temperature.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -177,9 +179,17 @@ impl Summary {
         Self { transition: transition(&Vec::from_iter(samples), gauge.sites), rows }
     }
 
-    pub fn is_precise(&self) -> bool {
-        let is_precise = |it: Estimate| it.error <= PRECISE[1].max(PRECISE[0] * it.mean);
-        self.rows.iter().all(|row| row.is_converged && row.values[1].is_some_and(is_precise))
+    pub fn is_precise(&self, gauge: &Gauge) -> bool {
+        let is_precise = |(value, quantity): (&Option<Estimate>, &Quantity)| match quantity {
+            Quantity::HeatCapacity => {
+                value.is_some_and(|it| it.error <= PRECISE[1].max(PRECISE[0] * it.mean))
+            }
+            Quantity::Energy => true,
+            _ => !gauge.is_watched(quantity) || value.is_some_and(|it| it.error <= PRECISE_SHARE),
+        };
+        self.rows
+            .iter()
+            .all(|row| row.is_converged && row.values.iter().zip(&gauge.quantities).all(is_precise))
     }
 }
 
@@ -197,8 +207,12 @@ impl Row {
         // many kT up, and move about two atoms.
         let unseen = (rounds * gauge.sites).ln().min(2.0 * largest_change * beta);
         let moved = if sublattices.is_open() { 2.0 / (rounds * gauge.sites) } else { 0.0 };
+        let open = || sublattices.components().map(|at| potentials[at]);
+        let spread = open().fold(f64::MIN, f64::max) - open().fold(f64::MAX, f64::min);
         let floor = |quantity: &Quantity, structures: f64| match quantity {
-            Quantity::Energy => (resolution + unseen / (beta * rounds)) / gauge.sites,
+            Quantity::Energy => {
+                (resolution + unseen / (beta * rounds)) / gauge.sites + moved * spread
+            }
             Quantity::HeatCapacity => unseen * unseen / (rounds * gauge.sites),
             Quantity::Magnetisation | Quantity::Share(_) => moved,
             _ => 4.0 / (structures * gauge.sites),

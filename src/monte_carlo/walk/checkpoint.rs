@@ -22,15 +22,11 @@ impl Walk<'_> {
     pub fn resume(&mut self, path: &Path) -> Result<()> {
         let refuse = |mismatch| Err(Error::CannotResume { path: path.to_owned(), mismatch });
         let mut stored: Json = store::json::load(path, KIND)?;
-        let is_migrated = migrate(&mut stored).is_some();
+        migrate(&mut stored);
         let mut saved: State = serde_json::from_value(stored).map_err(|error| Error::Content {
             path: path.to_owned(),
             cause: format!("it is damaged, or holds no {KIND}: {error}"),
         })?;
-        // Version 1 had fewer runs by default.
-        if is_migrated && self.state.settings.runs == Settings::default().runs {
-            self.state.settings.runs = saved.settings.runs;
-        }
 
         let (old, new) = (&saved.survey, &self.state.survey);
         // A network's energies differ a little from one device to another.

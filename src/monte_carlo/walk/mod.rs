@@ -11,8 +11,8 @@ mod spectrum;
 mod survey;
 
 pub use files::RESULT_FILES;
-use monograph_monte_carlo::derived_seed;
 use monograph_monte_carlo::walk::{Run, Walker};
+use monograph_monte_carlo::{Replica, derived_seed};
 pub use results::{Density, Observables, Results};
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { runs: 16, walkers: 2, steps: None, window: None, coldest: None, seed: 0 }
+        Self { runs: 8, walkers: 2, steps: None, window: None, coldest: None, seed: 0 }
     }
 }
 
@@ -153,11 +153,6 @@ impl<'a> Walk<'a> {
         Ok(self.state.steps_done < self.state.steps)
     }
 
-    /// The independent runs.
-    pub fn runs(&self) -> usize {
-        self.state.settings.runs
-    }
-
     /// The root-mean-square change of energy by a move. Little happens at a kT far above it.
     pub fn typical_change(&self) -> f64 {
         self.state.survey.typical_change
@@ -168,17 +163,18 @@ impl<'a> Walk<'a> {
         (self.state.steps_done, self.state.steps)
     }
 
-    /// All start from the lowest state, so that their weights know an ordered phase that is hard to find.
+    /// Runs with costly energies start where annealing ended, in disorder. If they left an ordered state
+    /// and took long to return, its weight would have fallen behind the others, and would then trap them.
     fn start_runs(&mut self, annealing: &Annealing) -> Result<()> {
         let State { settings, survey, runs, steps, steps_done, .. } = &mut self.state;
         survey.learn(annealing);
         let schedule = survey.schedule(settings, steps.saturating_sub(*steps_done));
-        let (occupants, energy) = (annealing.lowest().occupants.clone(), annealing.lowest().energy);
-        let walkers = vec![
-            Walker { occupants, energy };
-            if survey.takes_batches { settings.walkers } else { 1 }
-        ];
-        *runs = vec![Run::new(&schedule, walkers); settings.runs];
+        let walkers = if survey.takes_batches { settings.walkers } else { 1 };
+        runs.extend(annealing.replicas.iter().map(|hot| {
+            let Replica { occupants, energy, .. } =
+                if survey.is_costly { hot } else { annealing.lowest() }.clone();
+            Run::new(&schedule, vec![Walker { occupants, energy }; walkers])
+        }));
         self.enter_window()
     }
 

@@ -97,7 +97,7 @@ impl Walk<'_> {
         let observe = |&temperature: &f64| self.observe(&spectra, temperature, boltzmann);
         let observables = temperatures.iter().map(observe).collect::<Result<Vec<_>>>()?;
         let crossed = spectra.iter().filter(|spectrum| !spectrum.is_trapped).count();
-        if crossed < self.quorum() && observables.iter().all(|row| row.energy.is_none()) {
+        if crossed < 2 && observables.iter().all(|row| row.energy.is_none()) {
             return Err(Error::NotConverged {
                 cause: format!(
                     "only {crossed} of {} runs crossed the range of energies",
@@ -120,11 +120,6 @@ impl Walk<'_> {
         shares
     }
 
-    /// The runs that must cover a temperature.
-    fn quorum(&self) -> usize {
-        self.runs().div_ceil(2).max(2)
-    }
-
     fn observe(
         &self,
         spectra: &[Spectrum<'_>],
@@ -140,7 +135,7 @@ impl Walk<'_> {
                 .iter()
                 .filter_map(|(averages, is_absolute)| quantity(averages, *is_absolute));
             let values = Vec::from_iter(values.map(|value| value / sites as f64));
-            Estimate::of(&values).filter(|_| values.len() >= self.quorum())
+            Estimate::of_runs(&values)
         };
         let potentials = self.system.fillings[0].potentials();
         let work =
@@ -188,7 +183,7 @@ impl Walk<'_> {
         let level = |(energies, logarithms): (Vec<f64>, Vec<f64>)| {
             Some(Density {
                 energy: Estimate::of(&energies)?.mean,
-                ln_g: Estimate::of(&logarithms)?,
+                ln_g: Estimate::of_runs(&logarithms)?,
             })
         };
         found.into_values().filter_map(level).collect()

@@ -59,7 +59,8 @@ impl<'a> Spectrum<'a> {
             }));
         }
         lines.sort_by(|a, b| a.energy.total_cmp(&b.energy));
-        let is_trapped = lines.last()?.energy < survey.mean_energy && !run.stopped[1];
+        let is_trapped =
+            lines.last()?.energy < survey.mean_energy - survey.resolution && !run.stopped[1];
         let is_cut = [run.stopped[0], run.stopped[1] || is_trapped];
         let mut spectrum = Self { lines, survey, lowest, is_cut, is_trapped, is_absolute: false };
         spectrum.is_absolute = !is_trapped && spectrum.averages(0.0).is_some();

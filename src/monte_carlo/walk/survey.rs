@@ -14,12 +14,12 @@ use crate::monte_carlo::{Hamiltonian, KnownSpectrum, Profile, Spin, System};
 const PROBES: [usize; 2] = [64, 8];
 /// The default steps of a run with exact energies, over the nodes to the power 1.5. That power keeps the
 /// heat capacity's error about the same at each size.
-const EXACT_STEPS: f64 = 5e4;
+const EXACT_STEPS: f64 = 1e5;
 /// With a network they are at least this many.
-const LEAST_STEPS: f64 = 1.5e6;
+const LEAST_STEPS: f64 = 2e6;
 /// They grow with the square of the sites: by these nanoseconds for each, within a range of steps.
 const SQUARE_COST: f64 = 1e5;
-const SQUARE_STEPS: [f64; 2] = [30.0, 400.0];
+const SQUARE_STEPS: [f64; 2] = [40.0, 400.0];
 /// The nanoseconds of a run between two reports of progress.
 const BLOCK_COST: f64 = 8e6;
 /// The shares of a run's steps for Wang-Landau and for its refinement. The rest are tallied.

@@ -75,7 +75,7 @@ fn simulate_writes_its_results_with_their_band() {
 fn a_range_of_chemical_potentials_gives_isotherms() {
     let workspace = with_model();
     let flags =
-        "--chemical-potentials Cu=0,Au=-1:1.5:6 --temperatures 1500,3000 --sweeps 200 --band no";
+        "--chemical-potentials Cu=0,Au=-2.5:2.5:6 --temperatures 1500,3000 --sweeps 200 --band no";
     let report = workspace.json(&format!("simulate alloy --supercell 3x3x3 {flags} --out s"));
     let shares = Vec::from_iter(
         report["composition"]["Au"]
@@ -89,7 +89,7 @@ fn a_range_of_chemical_potentials_gives_isotherms() {
         shares.len() == 6 && shares.is_sorted() && shares[0] < 0.05 && shares[5] > 0.95,
         "{shares:?}"
     );
-    assert_eq!(report["chemical_potentials"]["Au"][3], -0.5);
+    assert_eq!(report["chemical_potentials"]["Au"][3], -1.5);
     assert!(
         String::from_utf8(workspace.bytes("s/composition.svg")).unwrap().contains("Au at T = 3000")
     );

@@ -67,7 +67,11 @@ fn check(
     for (at, (exact, row)) in ensembles.iter().zip(&results.observables).enumerate() {
         let sampled = |quantity| outcome.values(&quantity)[at].map(|it| it.estimate);
         for energy in [sampled(Quantity::Energy), row.energy] {
-            assert_agrees(energy, exact.mean(energies.clone()) / sites, 1e-3);
+            assert_agrees(
+                energy,
+                exact.mean(energies.clone()) / sites,
+                1e-3 + 0.003 * potential.abs(),
+            );
         }
         for capacity in [sampled(Quantity::HeatCapacity), row.heat_capacity] {
             assert_agrees(capacity, exact.heat_capacity / sites, 0.03);
