@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from ase import Atoms
@@ -20,7 +21,7 @@ from ase.neighborlist import neighbor_list
 from command import monograph
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+Values: TypeAlias = NDArray[np.float64]
 
 BOLTZMANN = 8.617333262e-5
 KELVIN = [20, 50, 100, 200, 400, 800, 1500, 3000]

@@ -88,8 +88,10 @@ fn simulate(system: System<'_>, unit: Unit, args: &Args) -> Result<Report> {
     Ok(Report { text, json })
 }
 
-/// The suffix of each key of a quantity, and what it holds.
-const PARTS: [(&str, fn(Measured) -> Value); 3] = [
+/// The suffix of one of a quantity's keys, and what it holds.
+type Part = (&'static str, fn(Measured) -> Value);
+
+const PARTS: [Part; 3] = [
     ("", |it| it.estimate.mean.into()),
     ("_error", |it| it.estimate.error.into()),
     ("_band", |it| json!(it.band)),

@@ -59,23 +59,23 @@ impl Annealing {
         Self { snapshots: betas.iter().map(|&beta| (beta, first.clone())).collect(), ..self }
     }
 
-    /// Loads two or more random replicas, each of which will try about so many moves in all.
+    /// Loads two or more random replicas, each of which will try about so many moves in all. A low state
+    /// may be `known` already.
     pub fn new(
         hamiltonian: &mut dyn Hamiltonian,
         sublattices: &Sublattices,
         betas: Vec<f64>,
         (replicas, moves): (usize, u64),
-        seed: u64,
+        (known, seed): (Option<Vec<u8>>, u64),
     ) -> Result<Self> {
         let random =
             streams(seed).take(replicas).map(|mut it| Replica::new(sublattices.random(&mut it)));
         let mut replicas = Vec::from_iter(random);
-        let mut constructed =
-            Vec::from_iter(hamiltonian.constructed_ground_state().map(Replica::new));
-        constructed.chunks_mut(1).try_for_each(|it| hamiltonian.load(it))?;
+        let known = known.or_else(|| hamiltonian.constructed_ground_state());
+        let mut known = Vec::from_iter(known.map(Replica::new));
+        known.chunks_mut(1).try_for_each(|it| hamiltonian.load(it))?;
         hamiltonian.load(&mut replicas)?;
-        let lowest =
-            [replicas[0].clone(), constructed.pop().unwrap_or_else(|| replicas[1].clone())];
+        let lowest = [replicas[0].clone(), known.pop().unwrap_or_else(|| replicas[1].clone())];
         let (zeros, rounds) =
             (vec![0.0; betas.len()], betas.len() as u64 * (ROUNDS[0] + ROUNDS[1]));
         let curves =

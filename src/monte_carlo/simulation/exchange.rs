@@ -79,6 +79,7 @@ impl Pace {
 
 impl Exchange {
     /// Even runs start as the annealing cooled, and odd ones as it heated. If a transition lags, they differ.
+    /// A member's run is too short to anneal out the faults of cooling, so its even runs start as the mean's ended.
     pub fn new(
         context: &mut Context<'_>,
         annealing: &Annealing,
@@ -95,12 +96,18 @@ impl Exchange {
             let (is_wanted, holders) = (*nearest == beta, (replicas.len()..).take(runs).collect());
             let series = Series::new(runs, if is_wanted { gauge.sums() } else { THERMAL_SUMS });
             rungs.push(Rung { beta, is_wanted, holders, series });
+            let starts = [context.mean.map_or(&starts[0], |it| &it.at(beta).occupants), &starts[1]];
             replicas.extend((0..runs).map(|run| Replica::new(starts[run % 2].clone())));
         }
         context.hamiltonian.load(&mut replicas)?;
         let (lowest, scales) =
             (annealing.lowest().clone(), [profile.resolution, profile.change_range[1]]);
         Ok(Self { rungs, replicas, lowest, pace, scales, rounds: 0 })
+    }
+
+    /// The first run's replica at a β, or at the next colder one.
+    pub fn at(&self, beta: f64) -> &Replica {
+        &self.replicas[self.rungs[self.rungs.partition_point(|it| it.beta < beta)].holders[0]]
     }
 
     pub fn sweeps(&self) -> u64 {
@@ -175,19 +182,21 @@ impl Exchange {
             lowest.clone_from(lower);
         }
         let with_structure = rounds.is_multiple_of(pace.rounds_per_structure);
-        let record = |Rung { is_wanted, holders, series, .. }: &mut Rung| {
-            let own = Vec::from_iter(holders.iter().map(|&at| &replicas[at]));
-            series.record(own[0].energy, |run, origin, sums| {
-                gauge.add_energy(sums, own[run].energy - origin);
-                if *is_wanted {
-                    gauge.add_configuration(sums, sublattices, &own[run].occupants, with_structure);
-                }
-            });
+        let records = rungs.iter_mut().flat_map(|Rung { is_wanted, holders, series, .. }| {
+            let (origin, sums) = series.next_round(replicas[holders[0]].energy);
+            let is_wanted = *is_wanted;
+            holders.iter().zip(sums).map(move |(&at, sums)| (at, origin, sums, is_wanted))
+        });
+        let record = |(at, origin, sums, is_wanted): (usize, f64, &mut [f64], bool)| {
+            gauge.add_energy(sums, replicas[at].energy - origin);
+            if is_wanted {
+                gauge.add_configuration(sums, sublattices, &replicas[at].occupants, with_structure);
+            }
         };
         // Waking the threads takes as long as a few thousand sites.
         match with_structure && replicas.len() * sublattices.sites > 4096 {
-            true => rungs.par_iter_mut().for_each(record),
-            false => rungs.iter_mut().for_each(record),
+            true => Vec::from_iter(records).into_par_iter().for_each(record),
+            false => records.for_each(record),
         }
     }
 }

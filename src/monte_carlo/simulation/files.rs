@@ -11,6 +11,7 @@ use crate::io::FrameWriter;
 use crate::monte_carlo::Geometry;
 use crate::monte_carlo::report::{cells, headings, remove_stale, series, write_table};
 use crate::plot::{Axis, Plot, Series};
+use crate::text::significant;
 
 /// The files that [`Simulation::write`] may make: a table and a plot of each kind of quantity and of
 /// the transition, and then the configurations of a crystal or of a graph.
@@ -88,11 +89,9 @@ impl Simulation<'_> {
         let steps =
             exchanges.iter().zip(outcome.points.chunks(settings.temperatures.len())).enumerate();
         let last = steps.clone().flat_map(|(step, (exchange, points))| {
-            points.iter().map(move |point| {
-                let rung =
-                    exchange.rungs.partition_point(|it| it.beta < settings.beta(point.temperature));
-                (step, conditions(point), &exchange.replicas[exchange.rungs[rung].holders[0]])
-            })
+            points
+                .iter()
+                .map(move |it| (step, conditions(it), exchange.at(settings.beta(it.temperature))))
         });
         let lowest = steps.map(|(step, (exchange, points))| {
             (step, conditions(&points[0]).split_off(1), &exchange.lowest)
@@ -174,6 +173,20 @@ impl Outcome {
             .find(|&at| self.points.iter().any(|it| it.chemical_potentials[at] != first[at]))
     }
 
+    /// An upright line at the transition, whose peak may be too sharp for the temperatures to show.
+    fn peak_marker(&self) -> Option<Series> {
+        let [Some(Measured { estimate, band })] = self.transitions[..] else { return None };
+        let top = self
+            .values(&Quantity::HeatCapacity)
+            .iter()
+            .flatten()
+            .map(|it| it.estimate.mean)
+            .fold(0.0, f64::max);
+        let band = Vec::from_iter(band.iter().flatten().map(|&end| (end, [0.0, top])));
+        let name = format!("peak at {}", significant(estimate.mean));
+        Some(Series::reference(name, [(estimate.mean, 0.0), (estimate.mean, top)]).with_band(&band))
+    }
+
     /// Against temperature or, over a range of a chemical potential, as isotherms.
     fn plot(
         &self,
@@ -189,6 +202,7 @@ impl Outcome {
         let x = |point: &Point| {
             potential.map_or(point.temperature, |at| point.chemical_potentials[at].1)
         };
+        let peak = self.peak_marker().filter(|_| quantities == [&Quantity::HeatCapacity]);
         let mut quantities = quantities.to_vec();
         quantities.sort_by_key(|quantity| match quantity {
             Quantity::ShortRangeOrder { shell, .. } => *shell,
@@ -225,6 +239,7 @@ impl Outcome {
         let title =
             format!("{title}{}", if has_band { ", with the ensemble's range shaded" } else { "" });
         let plot = Plot::new(title, Axis::linear(across), Axis::linear(unit));
+        let plot = peak.into_iter().fold(plot, Plot::with);
         lines.take(MOST_LINES).fold(plot, Plot::with)
     }
 }

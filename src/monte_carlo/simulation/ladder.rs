@@ -13,7 +13,7 @@ use crate::monte_carlo::annealing::Annealing;
 use crate::monte_carlo::{Hamiltonian, Profile};
 
 /// The default work of all ladders of the mean, at most: in moves, and in nanoseconds of one core.
-const BUDGET: [f64; 2] = [4.5e9, 200e9];
+const BUDGET: [f64; 2] = [4.5e9, 160e9];
 const LEAST_SWEEPS: u64 = 256;
 /// The share of the work that annealing takes.
 const ANNEALED: f64 = 0.1;
@@ -39,6 +39,8 @@ pub(super) struct Context<'a> {
     pub sublattices: &'a Sublattices,
     pub settings: &'a Settings,
     pub gauge: &'a Gauge,
+    /// For a member of an ensemble, what their mean ended with.
+    pub mean: Option<&'a Exchange>,
     pub sweeps: Option<u64>,
     /// Those that share the default work.
     pub ladders: usize,
@@ -69,8 +71,9 @@ impl Ladder {
             Annealing::betas(range, (sweeps / STAGE_SWEEPS[0]) as usize),
             (2, (sweeps * movable) as u64),
         );
+        let start = (context.mean.map(|it| it.lowest.occupants.clone()), context.seed);
         let annealing =
-            Annealing::new(context.hamiltonian, context.sublattices, betas, effort, context.seed)?;
+            Annealing::new(context.hamiltonian, context.sublattices, betas, effort, start)?;
         Ok(Self::Annealing(annealing.with_snapshots(&wanted)))
     }
 
@@ -119,11 +122,6 @@ impl Ladder {
             Self::Annealing(annealing) => &annealing.replicas,
             Self::Exchanging(exchange) => &exchange.replicas,
         }
-    }
-
-    /// Those of each replica since annealing.
-    pub fn sweeps(&self) -> u64 {
-        self.exchange().map_or(0, Exchange::sweeps)
     }
 
     pub fn is_done(&self) -> bool {

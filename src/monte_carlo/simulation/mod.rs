@@ -96,7 +96,7 @@ impl<'a> Simulation<'a> {
             seconds: 0.0,
         };
         let mut simulation = Self { gauge: Gauge::new(&system), system, state, loaded: None };
-        simulation.work_on(Job { filling: 0, member: None }, false)?;
+        simulation.work_on(Job { filling: 0, member: None })?;
         let first = simulation.state.means[0].replicas().iter();
         simulation.state.fingerprint = first.map(|replica| replica.energy).collect();
         Ok(simulation)
@@ -105,7 +105,7 @@ impl<'a> Simulation<'a> {
     /// Samples for a fraction of a second, or for a sweep. Returns whether any work is left.
     pub fn advance(&mut self) -> Result<bool> {
         let Some(job) = self.next_job() else { return Ok(false) };
-        self.work_on(job, true)?;
+        self.work_on(job)?;
         Ok(self.next_job().is_some())
     }
 
@@ -136,8 +136,8 @@ impl<'a> Simulation<'a> {
         unfinished.map(|filling| Job { filling, member: None }).or(of_member)
     }
 
-    /// Loads a job's replicas unless they are loaded, and may then let them advance.
-    fn work_on(&mut self, job: Job, advances: bool) -> Result<()> {
+    /// Starts a job's ladder, or lets it advance.
+    fn work_on(&mut self, job: Job) -> Result<()> {
         let Self { system, gauge, state, loaded } = self;
         let State { settings, fillings, means, members, member, .. } = state;
         let sublattices = &fillings[job.filling];
@@ -151,11 +151,16 @@ impl<'a> Simulation<'a> {
                 loaded.insert((job, hamiltonian, profile))
             }
         };
-        let of_member = || means[job.filling].sweeps().div_ceil(MEMBER_SWEEPS);
+        // A member's ladder is apart from the mean's, which it reads.
+        let (mean, own) = match job.member {
+            Some(_) => (means[job.filling].exchange(), member.as_mut()),
+            None => (None, means.get_mut(job.filling)),
+        };
         let index = job.filling + job.member.map_or(0, |it| it + 1) * fillings.len();
         let mut context = Context {
             hamiltonian: &mut **hamiltonian,
-            sweeps: job.member.map(|_| of_member()).or(settings.sweeps),
+            sweeps: mean.map(|it| it.sweeps().div_ceil(MEMBER_SWEEPS)).or(settings.sweeps),
+            mean,
             ladders: fillings.len(),
             seed: derived_seed(settings.seed, index as u64),
             profile,
@@ -163,24 +168,21 @@ impl<'a> Simulation<'a> {
             settings,
             gauge,
         };
-        let is_new =
-            if job.member.is_some() { member.is_none() } else { means.len() == job.filling };
-        match (is_new, job.member) {
-            (true, Some(_)) => *member = Some(Ladder::new(&mut context)?),
-            (true, None) => means.push(Ladder::new(&mut context)?),
-            _ => {}
-        }
-        let ladder =
-            member.as_mut().filter(|_| job.member.is_some()).unwrap_or(&mut means[job.filling]);
-        if !is_new && !is_loaded {
+        let Some(ladder) = own else {
+            let ladder = Ladder::new(&mut context)?;
+            match job.member {
+                Some(_) => *member = Some(ladder),
+                None => means.push(ladder),
+            }
+            return Ok(());
+        };
+        if !is_loaded {
             context.hamiltonian.load(&mut ladder.replicas().to_vec())?;
         }
-        if advances {
-            ladder.start_exchange(&mut context)?;
-            let started = Instant::now();
-            state.moves += ladder.advance(&mut context)?;
-            state.seconds += started.elapsed().as_secs_f64();
-        }
+        ladder.start_exchange(&mut context)?;
+        let started = Instant::now();
+        state.moves += ladder.advance(&mut context)?;
+        state.seconds += started.elapsed().as_secs_f64();
         let finished = member.take_if(|it| it.is_done());
         members
             .extend(finished.and_then(|it| Some(Summary::of(it.exchange()?, gauge, sublattices))));

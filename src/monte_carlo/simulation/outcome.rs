@@ -98,9 +98,8 @@ impl Simulation<'_> {
         for (step, exchange) in self.exchanges()?.into_iter().enumerate() {
             let summary = Summary::of(exchange, gauge, &fillings[step]);
             let members = Vec::from_iter(members.iter().skip(step).step_by(fillings.len()));
-            let measured = |pick: &dyn Fn(&Summary) -> Option<Estimate>| {
-                let (estimate, others) =
-                    (pick(&summary)?, members.iter().filter_map(|it| pick(it)));
+            let measured = |own: Option<Estimate>, pick: &dyn Fn(&Summary) -> Option<Estimate>| {
+                let (estimate, others) = (own?, members.iter().filter_map(|it| pick(it)));
                 let widen = |band: Option<[f64; 2]>, other: Estimate| {
                     let [low, high] = band.unwrap_or([estimate.mean; 2]);
                     Some([low.min(other.mean), high.max(other.mean)])
@@ -112,7 +111,7 @@ impl Simulation<'_> {
             };
             for &temperature in &settings.temperatures {
                 let row = summary.rows.partition_point(|row| row.beta < settings.beta(temperature));
-                let Row { counts, is_converged, equilibration, .. } = &summary.rows[row];
+                let Row { values, counts, is_converged, equilibration, .. } = &summary.rows[row];
                 self.system
                     .check_composition(counts)
                     .map_err(|it| it.about(format!("at T = {temperature}")))?;
@@ -120,7 +119,11 @@ impl Simulation<'_> {
                     temperature,
                     chemical_potentials: self.system.potentials.iter().map(at_step).collect(),
                     values: (0..gauge.quantities.len())
-                        .map(|at| measured(&|it| it.rows[row].values[at]))
+                        .map(|at| {
+                            measured(values[at], &|it| {
+                                it.rows[row].for_band(at, &gauge.quantities[at])
+                            })
+                        })
                         .collect(),
                     is_converged: *is_converged,
                     sweeps: exchange.sweeps(),
@@ -131,7 +134,9 @@ impl Simulation<'_> {
                 mean: it.mean / settings.boltzmann,
                 error: it.error / settings.boltzmann,
             };
-            transitions.push(measured(&|it| it.transition.map(in_units)));
+            transitions.push(measured(summary.transition.map(in_units), &|it| {
+                it.transition.map(in_units)
+            }));
             lowest_energies.push(exchange.lowest.energy / gauge.sites);
         }
         let (sites, quantities, shells) =
@@ -194,6 +199,11 @@ impl Summary {
 }
 
 impl Row {
+    /// Runs in different phases have a mean between the two, but a variance that belongs to neither.
+    fn for_band(&self, at: usize, quantity: &Quantity) -> Option<Estimate> {
+        self.values[at].filter(|_| self.is_converged || *quantity != Quantity::HeatCapacity)
+    }
+
     fn of(
         Rung { beta, series, .. }: &Rung,
         exchange: &Exchange,

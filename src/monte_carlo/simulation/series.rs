@@ -53,8 +53,8 @@ impl Series {
         Self { origin: 0.0, blocks: vec![Vec::new(); runs], sums, rounds: 0, rounds_per_block: 1 }
     }
 
-    /// Records a round that has about this energy. `add` gets each run, the origin, and the run's sums.
-    pub fn record(&mut self, energy: f64, add: impl Fn(usize, f64, &mut [f64])) {
+    /// Starts a round that has about this energy. Gives the origin, and each run's sums to add to.
+    pub fn next_round(&mut self, energy: f64) -> (f64, impl Iterator<Item = &mut [f64]>) {
         if self.rounds == 0 {
             self.origin = energy;
         } else if self.rounds == BLOCKS as u64 * self.rounds_per_block {
@@ -62,11 +62,9 @@ impl Series {
             self.rounds_per_block *= 2;
         }
         let block = (self.rounds / self.rounds_per_block) as usize;
-        for (index, run) in self.blocks.iter_mut().enumerate() {
-            run.resize_with(block + 1, || vec![0.0; self.sums]);
-            add(index, self.origin, &mut run[block]);
-        }
+        self.blocks.iter_mut().for_each(|run| run.resize_with(block + 1, || vec![0.0; self.sums]));
         self.rounds += 1;
+        (self.origin, self.blocks.iter_mut().map(move |run| &mut run[block][..]))
     }
 
     /// `watched` has the quantities that must have settled, each with a difference too small to matter.
@@ -179,10 +177,10 @@ mod tests {
             (Random::seed_from_u64(seed), Series::new(2, 2), [start, -0.2 * start]);
         for _ in 0..20_000 {
             values = values.map(|value| memory * value + random.random_range(-1.0..1.0));
-            series.record(0.0, |run, _, sums| {
+            for (run, sums) in series.next_round(0.0).1.enumerate() {
                 sums[0] += 1.0;
                 sums[1] += values[run] + [shift, -shift][run];
-            });
+            }
         }
         let analysis = series.analyse(|sums| vec![sums[1] / sums[0]], &[(0, 0.0)]);
         (analysis.estimates[0].unwrap(), analysis)

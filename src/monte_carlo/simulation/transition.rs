@@ -27,13 +27,23 @@ pub(super) struct Sample {
 
 /// kT at the peak among rungs in ascending order, if there is one between the ends.
 pub(super) fn transition(samples: &[Sample], sites: f64) -> Option<Estimate> {
-    let (mean, height) = peak(samples)?;
+    let mean = peak(samples)?;
     let upper = samples.partition_point(|it| it.temperature < mean).clamp(1, samples.len() - 1);
     let [cold, hot] = [samples[upper - 1], samples[upper]];
-    let noise = cold.capacity.error.max(hot.capacity.error);
-    let is_below =
-        |end: &Sample| end.capacity.mean + PROMINENT * noise.hypot(end.capacity.error) < height;
-    (is_below(samples.first()?) && is_below(samples.last()?)).then_some(())?;
+    let highest = |end: &Sample| end.capacity.mean + PROMINENT * end.capacity.error;
+    // A latent heat shows as a slope of the energy, even if no rung has a large heat capacity.
+    let is_steep = |(cold, hot): (&Sample, &Sample)| {
+        let rise = hot.energy.mean
+            - cold.energy.mean
+            - PROMINENT * hot.energy.error.hypot(cold.energy.error);
+        let least = (cold.capacity.mean - PROMINENT * cold.capacity.error)
+            .max(rise / (hot.temperature - cold.temperature));
+        least > highest(&samples[0]).max(highest(&samples[samples.len() - 1]))
+    };
+    let mut spans = samples[..upper + 1]
+        .iter()
+        .flat_map(|cold| samples[upper..].iter().map(move |hot| (cold, hot)));
+    spans.any(|span| span.0.temperature < span.1.temperature && is_steep(span)).then_some(())?;
 
     let mut draws = Draws::new(0);
     let mut jitter = |Estimate { mean, error }| {
@@ -51,7 +61,7 @@ pub(super) fn transition(samples: &[Sample], sites: f64) -> Option<Estimate> {
             capacity: jitter(it.capacity),
             ..*it
         });
-        Some((peak(&Vec::from_iter(moved))?.0 - mean).powi(2))
+        Some((peak(&Vec::from_iter(moved))? - mean).powi(2))
     };
     let error = ((0..RESAMPLES).filter_map(&mut resample).sum::<f64>() / RESAMPLES as f64).sqrt();
     let gap = (cold.temperature.recip() - hot.temperature.recip())
@@ -62,8 +72,7 @@ pub(super) fn transition(samples: &[Sample], sites: f64) -> Option<Estimate> {
     Some(Estimate { mean, error }.widened(unresolved))
 }
 
-/// Its place and its height.
-fn peak(samples: &[Sample]) -> Option<(f64, f64)> {
+fn peak(samples: &[Sample]) -> Option<f64> {
     let mut curve = Vec::new();
     for [cold, hot] in samples.array_windows() {
         let width = hot.temperature - cold.temperature;
@@ -85,10 +94,7 @@ fn peak(samples: &[Sample]) -> Option<(f64, f64)> {
         .split(|point| point[1] < TOP * height)
         .find(|it| it.iter().any(|it| it[1] == height))?;
     let weight = |&[_, capacity, width]: &[f64; 3]| (capacity - TOP * height) * width;
-    Some((
-        top.iter().map(|it| it[0] * weight(it)).sum::<f64>() / top.iter().map(weight).sum::<f64>(),
-        height,
-    ))
+    Some(top.iter().map(|it| it[0] * weight(it)).sum::<f64>() / top.iter().map(weight).sum::<f64>())
 }
 
 #[cfg(test)]

@@ -119,7 +119,8 @@ impl<'a> Walk<'a> {
         let frozen = (FROZEN * profile.change_range[0]).min(coldest.unwrap_or(f64::MAX));
         let (betas, effort) =
             (Annealing::betas([typical, frozen], usize::MAX), (runs, steps / ANNEALED));
-        let annealing = Some(Annealing::new(&mut *hamiltonian, sublattices, betas, effort, seed)?);
+        let annealing =
+            Some(Annealing::new(&mut *hamiltonian, sublattices, betas, effort, (None, seed))?);
         let settings = Settings { coldest, ..settings.clone() };
         let state =
             State { settings, survey, annealing, runs: vec![], blocks: 0, steps_done: 0, steps };
