@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use clap::builder::BoolishValueParser;
 use monograph::crystal::CrystalModel;
 use monograph::data::Scaling;
-use monograph::error::Setting;
+use monograph::error::{Holds, Setting};
 use monograph::ising::{Experiment, Hamiltonian, Sign};
 use monograph::monte_carlo::{BOLTZMANN_EV, Contents, Estimate, System};
 use monograph::store::{RunFolder, RunKind};
@@ -46,6 +47,10 @@ pub struct SystemArgs {
     /// Whether the model predicts a total energy or one per site, if training did not record it.
     #[arg(long, value_parser = one_of::<Scaling>(), requires = "model")]
     scaling: Option<Scaling>,
+    /// Keep each species to the nodes where a model's training arrays had it.
+    #[arg(long, value_name = "yes|no", default_value = "yes", action = clap::ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, conflicts_with = "supercell")]
+    sublattices: bool,
     /// Use the model on a graph or at a composition that is unlike those of its training.
     #[arg(long, requires = "model")]
     extrapolate: bool,
@@ -97,6 +102,7 @@ impl SystemArgs {
             let atoms = Vec::from_iter(
                 system.atoms().iter().map(|(name, atoms)| format!("{name}={atoms}")),
             );
+            system.sublattices().inspect(|it| note!("Sublattices with a choice of species: {it}"));
             if !atoms.is_empty() {
                 note!("Composition: {}", atoms.join(","));
             }
@@ -135,6 +141,7 @@ impl SystemArgs {
             }
         };
         let model = if self.extrapolate { model.extrapolating() } else { model };
+        let model = if self.sublattices { model } else { model.without_sublattices() };
         let system = System::of_model(&model, &*backend, &contents)?;
         note!("Model: {} on {} sites", model.model(), system.sites());
         work(system, self.kelvin)
@@ -147,6 +154,15 @@ impl SystemArgs {
             folder::open(S::KIND, self.out.as_deref(), parent, self.resume, self.overwrite)?;
         let state = folder.claim(state)?;
         results.iter().try_for_each(|name| folder.claim(name).map(drop))?;
+        if self.resume && !state.exists() {
+            if let Some(name) = results.iter().find(|name| folder.path().join(name).exists()) {
+                return Err(Error::Folder {
+                    path: folder.path().to_owned(),
+                    holds: Holds::Results(name),
+                });
+            }
+            note!("There is no saved state in {}, so this is a new run", folder.path().display());
+        }
         Ok((folder, Some(state).filter(|it| self.resume && it.exists())))
     }
 }

@@ -9,7 +9,7 @@ use monograph::monte_carlo::simulation::{
     Measured, Outcome, Point, Quantity, RESULT_FILES, Settings, Simulation,
 };
 use monograph::store::{RunKind, SIMULATION_FILE};
-use monograph::text::significant;
+use monograph::text::{counted, significant};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -185,9 +185,10 @@ fn as_text(outcome: &Outcome, unit: Unit) -> String {
         text += &format!("The heat capacity peaks at {peak}{unit}{}.\n", band.unwrap_or_default());
     }
     let sweeps = points.iter().map(|point| point.sweeps).fold(0, u64::max);
+    let sweeps = counted(sweeps as usize, "sweep");
     let (moves, seconds) = (outcome.moves as f64, significant(outcome.seconds));
     text + &format!(
-        "Each replica took up to {sweeps} sweeps. In all, {moves:.2e} moves took {seconds} s.\n"
+        "Each replica took up to {sweeps}. In all, {moves:.2e} moves took {seconds} s.\n"
     )
 }
 

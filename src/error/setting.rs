@@ -68,6 +68,7 @@ settings! {
     Composition = "composition",
     ChemicalPotentials = "chemical_potentials",
     Supercell = "supercell",
+    Sublattices = "sublattices",
     Temperatures = "temperatures",
     Sweeps = "sweeps",
     ExtraTemperatures = "extra_temperatures",

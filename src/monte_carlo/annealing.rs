@@ -3,7 +3,7 @@
 //! Equilibrium lies between the two curves of energy. They show a sampler where to put its temperatures
 //! or its levels, and which energies it must not miss.
 
-use monograph_monte_carlo::{Replica, Sublattices, derived_seed, streams};
+use monograph_monte_carlo::{Filling, Replica, Sublattices, derived_seed, streams};
 use serde::{Deserialize, Serialize};
 
 use super::Hamiltonian;
@@ -11,6 +11,8 @@ use crate::Result;
 
 /// The ratio of neighbouring temperatures, unless that would take too many stages.
 const RATIO: f64 = 1.15;
+/// The first stages, over the typical change of energy. Many neighbours that agree keep order well above it.
+const HOTTER: [f64; 5] = [8.0, 4.0, 2.5, 1.8, 1.35];
 const MOST_STAGES: usize = 96;
 /// The rounds of a stage, while cooling and while heating. Order takes longer to form than to melt.
 const ROUNDS: [u64; 2] = [12, 4];
@@ -44,12 +46,14 @@ pub(super) struct Annealing {
 }
 
 impl Annealing {
-    /// The stages from one kT down to another. There are none if fewer than three may be.
-    pub fn betas([hottest, coldest]: [f64; 2], most: usize) -> Vec<f64> {
-        let span = (hottest / coldest).ln().max(RATIO.ln());
+    /// The stages from disorder, through one kT and down to another. There are none if too few may be.
+    pub fn betas([typical, coldest]: [f64; 2], most: usize) -> Vec<f64> {
+        let span = (typical / coldest).ln().max(RATIO.ln());
+        let most = most.saturating_sub(HOTTER.len());
         let stages = ((span / RATIO.ln()).ceil() as usize + 1).min(MOST_STAGES).min(most);
-        let beta = |stage: usize| (span * stage as f64 / (stages - 1) as f64).exp() / hottest;
-        (0..if most < 3 { 0 } else { stages }).map(beta).collect()
+        let cooler = (0..stages).map(|stage| (span * stage as f64 / (stages - 1) as f64).exp());
+        let all = HOTTER.into_iter().map(f64::recip).chain(cooler);
+        all.map(|it| it / typical).filter(|_| most >= 3).collect()
     }
 
     /// Keeps the configurations with which it passes these temperatures.
@@ -182,13 +186,17 @@ impl Curves {
     }
 }
 
-/// The sites at which two configurations differ, over what chance would give at their composition.
+/// The sites at which two configurations differ, over what chance would give. On an open sublattice that
+/// is with equal shares, since a phase of nearly one species may well be stuck.
 fn moved(sublattices: &Sublattices, before: &[u8], after: &[u8]) -> f64 {
-    let counts = sublattices.count(after);
-    let by_chance = counts.chunks(sublattices.species).map(|counts| {
-        let sites = f64::from(counts.iter().sum::<u32>());
-        sites - counts.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>() / sites
+    let by_chance = sublattices.all.iter().enumerate().map(|(index, sublattice)| {
+        let sites = sublattices.size(index) as f64;
+        match &sublattice.filling {
+            Filling::Fixed(all) => {
+                sites - all.iter().map(|&it| (it as f64).powi(2)).sum::<f64>() / sites
+            }
+            Filling::Open(all) => sites - sites / all.len() as f64,
+        }
     });
-    before.iter().zip(after).filter(|(a, b)| a != b).count() as f64
-        / by_chance.sum::<f64>().max(1.0)
+    before.iter().zip(after).filter(|(a, b)| a != b).count() as f64 / by_chance.sum::<f64>()
 }

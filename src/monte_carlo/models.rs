@@ -97,7 +97,7 @@ impl<'a> System<'a> {
         let function = move |samples: &[f32], energies: &mut [f64]| {
             energies
                 .iter_mut()
-                .zip(predictor.predict(samples)?)
+                .zip(predictor.predict(samples).map_err(|it| it.about("among the moves"))?)
                 .for_each(|(to, it)| *to = factor * it);
             Ok(())
         };
@@ -216,7 +216,10 @@ fn allowed(model: &TrainedModel) -> Result<Allowed> {
     if sublattices.of_node.is_empty() {
         return Err(Error::Ambiguous {
             cause: "training had some species on some nodes alone, and those sublattices do not repeat over this graph".to_owned(),
-            choices: vec![Setting::Graph.choice(Value::Any, "with a whole multiple of the training cell, numbered in the same way")],
+            choices: vec![
+                Setting::Graph.choice(Value::Any, "with whole copies of the training cell"),
+                Setting::Sublattices.choice(Value::Switch(false), "to let species go anywhere"),
+            ],
         });
     }
     let all = std::mem::take(&mut allowed.sublattices).remove(0);

@@ -69,6 +69,11 @@ impl<'a> System<'a> {
         self.allowed.atoms(&self.fillings[0])
     }
 
+    /// The sublattices with a choice, each by its number and with its species, unless all sites are alike.
+    pub fn sublattices(&self) -> Option<String> {
+        (self.allowed.sublattices.len() > 1).then(|| self.allowed.listing())
+    }
+
     /// The magnetisation that there is to measure, which takes spins that flip with no chemical work.
     pub(super) fn magnetisation(&self) -> Option<Spin> {
         let is_free =

@@ -138,6 +138,12 @@ impl TrainedModel {
         Self { domain: Domain::default(), ..self }
     }
 
+    /// The same model, in which Monte Carlo may put any species on any node.
+    #[must_use]
+    pub fn without_sublattices(self) -> Self {
+        Self { sublattices: None, ..self }
+    }
+
     /// The layers.
     pub fn model(&self) -> &Model {
         &self.model

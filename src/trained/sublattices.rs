@@ -2,7 +2,7 @@
 //!
 //! A model knows nothing of a species on a node where it never was, so Monte Carlo must not put it there.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,8 @@ use crate::data::{Dataset, Encoding};
 
 /// An absence is no accident if chance would give it less often than this.
 const SIGNIFICANT: f64 = 0.01;
+/// A sublattice has at least one node in so many.
+const SMALLEST: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NodeSublattices {
@@ -33,10 +35,22 @@ impl NodeSublattices {
             let chance = seen.get(seen.len() / 10).map_or(0.0, |&it| it as f64 / (samples + 2.0));
             (1.0 - chance).powf(samples) * (nodes as f64) < SIGNIFICANT
         };
-        let (common, mut known) = (Vec::from_iter((0..species).filter(is_common)), HashMap::new());
-        let of_node = Vec::from_iter(counts.iter().map(|counts| {
-            let next = known.len() as u32;
-            *known.entry(Vec::from_iter(common.iter().map(|&it| counts[it] > 0))).or_insert(next)
+        let common = Vec::from_iter((0..species).filter(is_common));
+        let seen = |counts: &Vec<usize>| {
+            BTreeSet::from_iter(common.iter().copied().filter(|&it| counts[it] > 0))
+        };
+        let (seen, mut sizes) =
+            (Vec::from_iter(counts.iter().map(seen)), BTreeMap::<_, usize>::new());
+        seen.iter().for_each(|species| *sizes.entry(species).or_default() += 1);
+        // An enumeration of distinct structures tends to fix what is on its first sites. So a few nodes
+        // that lack a species join the largest class that has all of theirs.
+        let mut known = HashMap::new();
+        let of_node = Vec::from_iter(seen.iter().map(|own| {
+            let is_few = sizes[own] < (nodes / SMALLEST).max(2);
+            let wider = sizes.iter().filter(|(species, _)| is_few && species.is_superset(own));
+            let (class, next) =
+                (wider.max_by_key(|it| (it.1, it.0.len())).map_or(own, |it| it.0), known.len());
+            *known.entry(class).or_insert(next as u32)
         }));
         let mut totals = vec![vec![0.0; species]; known.len()];
         for (counts, &sublattice) in counts.iter().zip(&of_node) {

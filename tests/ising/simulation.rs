@@ -87,6 +87,23 @@ fn the_heat_capacity_of_a_torus_peaks_where_it_should() {
     assert!((found.mean - 2.362).abs() < 0.05 && found.error < 0.05, "{found:?}");
 }
 
+/// Both phases have weight, and no flip of one spin leads from one to the other.
+#[test]
+fn a_large_cell_near_coexistence_is_never_sure_of_one_phase() {
+    let hamiltonian = hamiltonian("torus:16x16");
+    let contents =
+        Contents { chemical_potentials: vec![("1".into(), vec![0.002])], ..Contents::default() };
+    for (seed, extra_temperatures) in [(0, true), (1, true), (2, false), (3, false)] {
+        let settings = Settings { seed, extra_temperatures, ..settings(&[0.5], 5000) };
+        let system = System::of_spins(&hamiltonian, &contents).unwrap();
+        let outcome = finish(Simulation::new(system, &settings).unwrap());
+        let found = outcome.values(&Quantity::Share("1".into()))[0].unwrap().estimate;
+        let exact = (1.0 + (-0.002 * 256.0 / 0.5f64).exp()).recip();
+        assert!((found.mean - exact).abs() < 4.0 * found.error, "{found:?} for {exact}");
+        assert!(extra_temperatures || !outcome.points[0].is_converged);
+    }
+}
+
 #[test]
 fn a_run_that_is_too_short_says_so() {
     let hamiltonian = hamiltonian("torus:128x128");

@@ -23,7 +23,7 @@ pub(super) struct CpuReplicas {
 
 impl CpuReplicas {
     pub fn new(cpu: &Cpu, network: &LocalNetwork, sublattices: &Sublattices) -> Result<Self> {
-        ensure_available("the cell's neighbours", network.table_bytes(REGION_SITES))?;
+        ensure_available("the table of neighbours", network.table_bytes(REGION_SITES))?;
         let tables = cpu.pool.install(|| Tables::new(network, sublattices, REGION_SITES));
         Ok(Self {
             cpu: cpu.clone(),
@@ -46,7 +46,7 @@ impl Replicas for CpuReplicas {
     fn load(&mut self, replicas: &mut [Replica]) -> Result<()> {
         let Self { cpu, tables, cache_bytes, caches } = self;
         caches.clear();
-        ensure_available("the replicas", cache_bytes.saturating_mul(replicas.len()))?;
+        ensure_available("the cache of the replicas", cache_bytes.saturating_mul(replicas.len()))?;
         let load = |replica: &mut Replica| {
             let cache = Cache::new(tables, &replica.occupants);
             replica.energy = cache.energy(tables);

@@ -88,6 +88,18 @@ impl Allowed {
             return Ok(None);
         }
         let sites: usize = part.iter().map(|&index| self.size(index)).sum();
+        // A species that is also on sites that never change has its share of those too.
+        let given = || {
+            species
+                .iter()
+                .filter_map(|(occupant, share)| Some((self.fixed_atoms(&occupant.name), (*share)?)))
+        };
+        let (fixed, sum) = given().fold((0, 0.0), |(fixed, sum), it| (fixed + it.0, sum + it.1));
+        let is_overall = fixed > 0
+            && named.len() > 1
+            && sum > 0.0
+            && shares.iter().all(|it| it.sublattice.is_none());
+        let unit = unit.or(is_overall.then(|| (sites + fixed) as f64 / sum));
         let weight = |&(occupant, share): &(&Occupant, Option<f64>)| match (share, unit) {
             (Some(share), Some(unit)) => {
                 (share * unit - self.fixed_atoms(&occupant.name) as f64) / sites as f64
@@ -100,14 +112,21 @@ impl Allowed {
             it.1.is_none() && (species.len() == 2 || it.0.is_vacancy())
         };
         let is_full = (total - 1.0).abs() <= ROUNDING;
+        let unnamed =
+            Vec::from_iter(species.iter().filter(|it| it.1.is_none()).map(|it| &it.0.name[..]));
+        let is_unclear = unit.is_none()
+            && !is_full
+            && !unnamed.is_empty()
+            && (total < 1.0 || species.len() == 2);
         match species.iter().position(takes_rest) {
             Some(rest) if total < 1.0 && (unit.is_some() || species.len() == 2) => {
                 weights[rest] = 1.0 - total
             }
-            Some(rest) if unit.is_none() && !is_full && (total < 1.0 || species.len() == 2) => {
-                let rest = &species[rest].0.name;
+            _ if is_unclear && total > 0.0 => {
+                let formula = if self.fixed.is_empty() { "" } else { ", or a whole formula" };
+                let rest = unnamed.join(" or ");
                 return refuse(format!(
-                    "needs a share for {rest} too, since those of {named} do not add up to 1"
+                    "needs a share for {rest} too{formula}, since those of {named} do not add up to 1"
                 ));
             }
             _ if unit.is_some() && (!is_full || weights.iter().any(|&it| it < -ROUNDING)) => {

@@ -100,8 +100,14 @@ impl Allowed {
             fillings.push(Sublattices { all, ..self.unfilled() });
         }
         if fillings[0].movable() == 0 {
-            let cause = "no atom can move: a sublattice needs atoms of 2 or more species";
-            return Err(Error::Invalid(cause.to_owned()));
+            let atoms = Vec::from_iter(
+                self.atoms(&fillings[0]).iter().map(|(name, n)| format!("{name}={n}")),
+            );
+            let cause = format!(
+                "no atom can move with {}: a sublattice needs 2 or more species",
+                atoms.join(",")
+            );
+            return Err(Error::Invalid(cause));
         }
         Ok(fillings)
     }
@@ -236,8 +242,8 @@ impl Allowed {
         Ok(all)
     }
 
-    /// "1 (Sr, Ba) and 3 (O, X)".
-    fn listing(&self) -> String {
+    /// "1 (Sr, Ba) and 3 (O, X)", for those with a choice.
+    pub(super) fn listing(&self) -> String {
         let with_choice = self.sublattices.iter().zip(&self.numbers).filter(|(it, _)| it.len() > 1);
         let listed = with_choice.map(|(occupants, number)| {
             format!(

@@ -61,7 +61,7 @@ impl Hamiltonian for Local {
     fn walk(&mut self, runs: &mut [Run], seed: u64, steps: u64) -> Result<()> {
         let own = self.replicas.tables();
         if !own.tiling.is_whole() && self.uncut.is_none() {
-            ensure_available("the cell's neighbours", self.network.table_bytes(usize::MAX))?;
+            ensure_available("the table of neighbours", self.network.table_bytes(usize::MAX))?;
             self.uncut = Some(Tables::new(&self.network, &own.sublattices, usize::MAX));
         }
         let (tables, runs) =

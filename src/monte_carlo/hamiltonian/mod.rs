@@ -7,7 +7,8 @@ pub(super) use batched::Energies;
 pub use batched::Sites;
 pub(super) use local::Local;
 use monograph_monte_carlo::walk::Run;
-use monograph_monte_carlo::{Replica, Sublattices};
+use monograph_monte_carlo::{Random, Replica, Sublattices};
+use rand::SeedableRng;
 
 use crate::{Error, Result};
 
@@ -88,4 +89,19 @@ impl Profile {
             spectrum: None,
         })
     }
+}
+
+/// The energies of some fixed random configurations, in so many batches of eight.
+pub(super) fn random_energies(
+    hamiltonian: &mut dyn Hamiltonian,
+    sublattices: &Sublattices,
+    batches: usize,
+) -> Result<Vec<f64>> {
+    let (mut random, mut energies) = (Random::seed_from_u64(0), Vec::new());
+    for _ in 0..batches {
+        let mut probes = [(); 8].map(|()| Replica::new(sublattices.random(&mut random)));
+        hamiltonian.load(&mut probes)?;
+        energies.extend(probes.map(|probe| probe.energy));
+    }
+    Ok(energies)
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::gauge::{STRUCTURE_COST, THERMAL_SUMS};
 use super::ladder::Context;
 use super::outcome::Summary;
+use super::rival::{pure_states, rival};
 use super::series::{BLOCKS, Series};
 use crate::Result;
 use crate::memory::ensure_available;
@@ -81,7 +82,7 @@ impl Exchange {
     /// Even runs start as the annealing cooled, and odd ones as it heated. If a transition lags, they differ.
     /// A member's run is too short to anneal out the faults of cooling, so its even runs start as the mean's ended.
     pub fn new(
-        context: &mut Context<'_>,
+        context: &mut Context<'_, '_>,
         annealing: &Annealing,
         (betas, runs): (&[f64], usize),
         pace: Pace,
@@ -89,19 +90,26 @@ impl Exchange {
         let Context { profile, sublattices, gauge, .. } = *context;
         // A checkpoint holds all of it again, as text.
         let bytes = 4 * (sublattices.sites + BLOCKS * gauge.sums() * size_of::<f64>());
-        ensure_available("the replicas", bytes.saturating_mul(betas.len()).saturating_mul(runs))?;
+        ensure_available("the simulation", bytes.saturating_mul(betas.len()).saturating_mul(runs))?;
         let (snapshots, mut replicas, mut rungs) = (&annealing.snapshots, Vec::new(), Vec::new());
+        let mut pure = pure_states(context.system, sublattices, &annealing.lowest().occupants);
+        pure.chunks_mut(1).try_for_each(|it| context.hamiltonian.load(it))?;
+        let lowest =
+            pure.iter().fold(annealing.lowest(), |a, b| if b.energy < a.energy { b } else { a });
         for &beta in betas {
             let (nearest, starts) = &snapshots[snapshots.partition_point(|it| it.0 < beta)];
             let (is_wanted, holders) = (*nearest == beta, (replicas.len()..).take(runs).collect());
             let series = Series::new(runs, if is_wanted { gauge.sums() } else { THERMAL_SUMS });
             rungs.push(Rung { beta, is_wanted, holders, series });
-            let starts = [context.mean.map_or(&starts[0], |it| &it.at(beta).occupants), &starts[1]];
+            let heated =
+                annealing.curves.at(&annealing.curves.heated, beta).unwrap_or(lowest.energy);
+            let other =
+                rival(&pure, &starts[1], beta, heated).or(context.mean.map(|it| it.at(beta)));
+            let starts = [other.map_or(&starts[0], |it| &it.occupants), &starts[1]];
             replicas.extend((0..runs).map(|run| Replica::new(starts[run % 2].clone())));
         }
         context.hamiltonian.load(&mut replicas)?;
-        let (lowest, scales) =
-            (annealing.lowest().clone(), [profile.resolution, profile.change_range[1]]);
+        let (lowest, scales) = (lowest.clone(), [profile.resolution, profile.change_range[1]]);
         Ok(Self { rungs, replicas, lowest, pace, scales, rounds: 0 })
     }
 
@@ -126,7 +134,7 @@ impl Exchange {
     }
 
     /// Takes whole rounds, until each replica has tried so many moves. Returns those of all.
-    pub fn advance(&mut self, context: &mut Context<'_>, moves: u64) -> Result<u64> {
+    pub fn advance(&mut self, context: &mut Context<'_, '_>, moves: u64) -> Result<u64> {
         let (per_round, mut tried) =
             (self.pace.sweeps_per_round * context.sublattices.movable() as u64, 0);
         for _ in 0..moves.div_ceil(per_round) {
@@ -172,7 +180,7 @@ impl Exchange {
         }
     }
 
-    fn record(&mut self, &Context { gauge, sublattices, .. }: &Context<'_>) {
+    fn record(&mut self, &Context { gauge, sublattices, .. }: &Context<'_, '_>) {
         let Self { rungs, replicas, lowest, rounds, pace, .. } = self;
         if let Some(lower) = replicas
             .iter()

@@ -10,7 +10,7 @@ use super::rungs::rungs;
 use crate::Result;
 use crate::memory::ensure_available;
 use crate::monte_carlo::annealing::Annealing;
-use crate::monte_carlo::{Hamiltonian, Profile};
+use crate::monte_carlo::{Hamiltonian, Profile, System};
 
 /// The default work of all ladders of the mean, at most: in moves, and in nanoseconds of one core.
 const BUDGET: [f64; 2] = [4.5e9, 160e9];
@@ -33,8 +33,9 @@ pub(super) enum Ladder {
 }
 
 /// What a ladder works with.
-pub(super) struct Context<'a> {
+pub(super) struct Context<'a, 'system> {
     pub hamiltonian: &'a mut dyn Hamiltonian,
+    pub system: &'a System<'system>,
     pub profile: &'a Profile,
     pub sublattices: &'a Sublattices,
     pub settings: &'a Settings,
@@ -47,7 +48,7 @@ pub(super) struct Context<'a> {
     pub seed: u64,
 }
 
-impl Context<'_> {
+impl Context<'_, '_> {
     /// The sweeps of each replica, on a ladder with so many rungs.
     fn sweeps(&self, rungs: usize) -> u64 {
         let moves = BUDGET[0].min(BUDGET[1] / self.profile.move_cost) / self.ladders as f64;
@@ -57,9 +58,9 @@ impl Context<'_> {
 }
 
 impl Ladder {
-    pub fn new(context: &mut Context<'_>) -> Result<Self> {
+    pub fn new(context: &mut Context<'_, '_>) -> Result<Self> {
         let (wanted, movable) = (context.settings.betas(), context.sublattices.movable() as f64);
-        ensure_available("the replicas", 8 * wanted.len() * context.sublattices.sites)?;
+        ensure_available("the simulation", 8 * wanted.len() * context.sublattices.sites)?;
         let Profile { typical_change, move_cost, .. } = *context.profile;
         let coldest = (COLDEST[0] * typical_change).min(COLDEST[1] / wanted[wanted.len() - 1]);
         let range = [typical_change.max(wanted[0].recip()), coldest];
@@ -78,7 +79,7 @@ impl Ladder {
     }
 
     /// Goes over to replica exchange, if annealing has just ended.
-    pub fn start_exchange(&mut self, context: &mut Context<'_>) -> Result<()> {
+    pub fn start_exchange(&mut self, context: &mut Context<'_, '_>) -> Result<()> {
         let Self::Annealing(annealing) = self else { return Ok(()) };
         if !annealing.is_done() {
             return Ok(());
@@ -102,7 +103,7 @@ impl Ladder {
     }
 
     /// Returns the moves that it tried.
-    pub fn advance(&mut self, context: &mut Context<'_>) -> Result<u64> {
+    pub fn advance(&mut self, context: &mut Context<'_, '_>) -> Result<u64> {
         let serial = self.replicas().len().div_ceil(context.profile.width) as f64;
         let moves = (BLOCK_COST / (context.profile.move_cost * serial)).ceil() as u64;
         match self {

@@ -23,6 +23,7 @@ mod files;
 mod gauge;
 mod ladder;
 mod outcome;
+mod rival;
 mod rungs;
 mod series;
 mod settings;
@@ -40,6 +41,7 @@ pub use settings::Settings;
 use self::gauge::Gauge;
 use self::ladder::{Context, Ladder};
 use self::outcome::Summary;
+use super::hamiltonian::random_energies;
 use super::{Hamiltonian, Profile, System};
 use crate::Result;
 
@@ -47,6 +49,7 @@ use crate::Result;
 const MEMBER_SWEEPS: u64 = 4;
 /// About what a member's ladder takes, over the mean's.
 const MEMBER_WORK: f64 = 0.1;
+const PROBED_SITES: usize = 1 << 14;
 
 /// A simulation under way. Its results do not depend on the number of threads.
 pub struct Simulation<'a> {
@@ -97,8 +100,16 @@ impl<'a> Simulation<'a> {
         };
         let mut simulation = Self { gauge: Gauge::new(&system), system, state, loaded: None };
         simulation.work_on(Job { filling: 0, member: None })?;
-        let first = simulation.state.means[0].replicas().iter();
-        simulation.state.fingerprint = first.map(|replica| replica.energy).collect();
+        let Self { state: State { fillings, means, fingerprint, .. }, loaded, .. } =
+            &mut simulation;
+        fingerprint.extend(means[0].replicas().iter().map(|replica| replica.energy));
+        // A small cell has so few energies that two would often match by chance.
+        if let Some((_, hamiltonian, _)) =
+            loaded.as_mut().filter(|_| fillings[0].sites <= PROBED_SITES)
+        {
+            fingerprint.extend(random_energies(&mut **hamiltonian, &fillings[0], 2)?);
+            hamiltonian.load(&mut means[0].replicas().to_vec())?;
+        }
         Ok(simulation)
     }
 
@@ -161,6 +172,7 @@ impl<'a> Simulation<'a> {
             hamiltonian: &mut **hamiltonian,
             sweeps: mean.map(|it| it.sweeps().div_ceil(MEMBER_SWEEPS)).or(settings.sweeps),
             mean,
+            system,
             ladders: fillings.len(),
             seed: derived_seed(settings.seed, index as u64),
             profile,

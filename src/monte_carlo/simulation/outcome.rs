@@ -97,7 +97,9 @@ impl Simulation<'_> {
             (Vec::new(), Vec::new(), Vec::new());
         for (step, exchange) in self.exchanges()?.into_iter().enumerate() {
             let summary = Summary::of(exchange, gauge, &fillings[step]);
-            let members = Vec::from_iter(members.iter().skip(step).step_by(fillings.len()));
+            let members = Vec::from_iter(
+                members.iter().filter(|_| settings.band).skip(step).step_by(fillings.len()),
+            );
             let measured = |own: Option<Estimate>, pick: &dyn Fn(&Summary) -> Option<Estimate>| {
                 let (estimate, others) = (own?, members.iter().filter_map(|it| pick(it)));
                 let widen = |band: Option<[f64; 2]>, other: Estimate| {
@@ -169,19 +171,33 @@ impl Summary {
         let wanted = || exchange.rungs.iter().filter(|rung| rung.is_wanted);
         let rows = Vec::from_iter(wanted().map(|rung| Row::of(rung, exchange, gauge, sublattices)));
         let inside = exchange.rungs.iter().filter(|rung| rung.beta >= rows[0].beta).rev();
-        let samples = inside.filter_map(|Rung { beta, series, .. }| {
-            let slack = exchange.scales[0] / gauge.sites;
-            let found =
-                series.analyse(|sums| gauge.thermal(sums, *beta).to_vec(), &[(0, slack)]).estimates;
-            let energy =
-                Estimate { mean: found[0]?.mean + series.origin / gauge.sites, ..found[0]? };
-            Some(Sample {
-                temperature: beta.recip(),
-                energy,
-                capacity: found[1]?.widened(PRECISE[1]),
-            })
-        });
-        Self { transition: transition(&Vec::from_iter(samples), gauge.sites), rows }
+        // Runs from disorder and from order are taken apart, since a first-order transition lags in each.
+        let of_side = |side: usize| {
+            let samples = inside.clone().filter_map(|Rung { beta, series, .. }| {
+                let watched = [(0, exchange.scales[0] / gauge.sites)];
+                let found =
+                    series.side(side).analyse(|it| gauge.thermal(it, *beta).to_vec(), &watched);
+                let [Some(energy), Some(capacity)] = found.estimates[..] else { return None };
+                let energy = Estimate { mean: energy.mean + series.origin / gauge.sites, ..energy };
+                Some(Sample {
+                    temperature: beta.recip(),
+                    energy,
+                    capacity: capacity.widened(PRECISE[1]),
+                })
+            });
+            transition(&Vec::from_iter(samples), gauge.sites)
+        };
+        let transition = match [0, 1].map(of_side) {
+            [Some(a), Some(b)] => {
+                let between = Estimate {
+                    mean: a.mean.midpoint(b.mean),
+                    error: 0.5 * (a.mean - b.mean).abs(),
+                };
+                Some(between.widened(a.error.midpoint(b.error)))
+            }
+            [a, b] => a.or(b),
+        };
+        Self { transition, rows }
     }
 
     pub fn is_precise(&self, gauge: &Gauge) -> bool {

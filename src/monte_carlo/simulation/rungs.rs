@@ -28,7 +28,7 @@ pub(super) fn rungs(wanted: &[f64], curves: &Curves, sites: usize, sweeps: u64) 
     let energy = |beta: f64| curves.at(&falling, beta).unwrap_or_default();
     let gap = |hot: f64, cold: f64| (cold - hot) * (energy(hot) - energy(cold));
     let most = wanted.len() + MOST_ADDED.min((sweeps as f64 / CROSSING).sqrt() as usize);
-    let with_gaps = |widest: f64| {
+    let with_gaps = |(hottest, widest): (f64, f64)| {
         let mut betas = vec![wanted[wanted.len() - 1]];
         for &end in wanted.iter().rev().skip(1).chain((hottest < wanted[0]).then_some(&hottest)) {
             while let Some(&last) = betas.last().filter(|&&last| gap(end, last) > widest) {
@@ -40,7 +40,9 @@ pub(super) fn rungs(wanted: &[f64], curves: &Curves, sites: usize, sweeps: u64) 
         betas.reverse();
         (betas.len() <= most).then_some(betas)
     };
-    GAPS.into_iter().find_map(with_gaps).unwrap_or_else(|| wanted.to_vec())
+    let mut tries =
+        [hottest, wanted[0]].into_iter().flat_map(|hottest| GAPS.map(|gap| (hottest, gap)));
+    tries.find_map(with_gaps).unwrap_or_else(|| wanted.to_vec())
 }
 
 /// Where a condition ends, which holds at the first of two positive numbers and not at the second.

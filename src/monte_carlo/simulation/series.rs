@@ -67,6 +67,11 @@ impl Series {
         (self.origin, self.blocks.iter_mut().map(move |run| &mut run[block][..]))
     }
 
+    /// That of the even runs, or of the odd ones.
+    pub fn side(&self, side: usize) -> Self {
+        Self { blocks: self.blocks.iter().skip(side).step_by(2).cloned().collect(), ..*self }
+    }
+
     /// `watched` has the quantities that must have settled, each with a difference too small to matter.
     pub fn analyse(
         &self,
@@ -144,7 +149,7 @@ fn is_steady(runs: &[Vec<f64>], start: usize, slack: f64) -> bool {
     let (centre, count) = (mean(&later.concat()), (runs.len() * later[0].len()) as f64);
     let earlier = Vec::from_iter(runs.iter().map(|run| mean(&run[start / 2..start])));
     // The two kinds of start come from opposite sides, so each is judged alone.
-    (0..2).all(|side| {
+    (0..runs.len().min(2)).all(|side| {
         let own = Vec::from_iter(earlier.iter().copied().skip(side).step_by(2));
         let blocks = (own.len() * (start - start / 2)) as f64;
         (mean(&own) - centre).abs()

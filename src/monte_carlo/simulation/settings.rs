@@ -48,7 +48,10 @@ impl Settings {
         let (setting, rule) = if !(1..=MOST_TEMPERATURES).contains(&self.temperatures.len()) {
             (Setting::Temperatures, format!("must have from 1 to {MOST_TEMPERATURES} values"))
         } else if let Some(bad) = self.temperatures.iter().find(|it| !is_sound(it)) {
-            (Setting::Temperatures, format!("must be positive and finite, not {bad:e}"))
+            (
+                Setting::Temperatures,
+                format!("must give a kT from 1e-100 to 1e100, which {bad:e} does not"),
+            )
         } else if self.sweeps.is_some_and(|it| !(1..1 << 40).contains(&it)) {
             (Setting::Sweeps, "must be from 1 to 10¹²".to_owned())
         } else if self.runs.is_some_and(|it| it < 2) {

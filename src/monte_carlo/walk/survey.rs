@@ -1,17 +1,16 @@
 //! The scale and the range of a system's energies, and the schedule of a run that follows from them.
 
 use monograph_monte_carlo::walk::{Levels, NO_WINDOW, Schedule, Tallied};
-use monograph_monte_carlo::{Random, Replica};
-use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::Result;
 use crate::monte_carlo::annealing::{Annealing, Curves};
+use crate::monte_carlo::hamiltonian::random_energies;
 use crate::monte_carlo::{Hamiltonian, KnownSpectrum, Profile, Spin, System};
 
-/// The random configurations that give the mean energy, and those of them that make the fingerprint.
-const PROBES: [usize; 2] = [64, 8];
+/// The batches of random configurations that give the mean energy, and the energies that make the fingerprint.
+const PROBES: [usize; 2] = [8, 8];
 /// The default steps of a run with exact energies, over the nodes to the power 1.5. That power keeps the
 /// heat capacity's error about the same at each size.
 const EXACT_STEPS: f64 = 1e5;
@@ -67,18 +66,12 @@ impl Survey {
         hamiltonian: &mut dyn Hamiltonian,
         profile: &Profile,
     ) -> Result<Self> {
-        let (sublattices, mut random) = (&system.fillings[0], Random::seed_from_u64(0));
-        let mut energies = Vec::new();
-        while energies.len() < PROBES[0] {
-            let mut probes =
-                [(); PROBES[1]].map(|()| Replica::new(sublattices.random(&mut random)));
-            hamiltonian.load(&mut probes)?;
-            energies.extend(probes.map(|probe| probe.energy));
-        }
+        let sublattices = &system.fillings[0];
+        let energies = random_energies(hamiltonian, sublattices, PROBES[0])?;
         let &Profile { typical_change, move_cost, resolution, takes_batches, spectrum, .. } =
             profile;
         let (nodes, mean_energy) =
-            (sublattices.sites as f64, energies.iter().sum::<f64>() / PROBES[0] as f64);
+            (sublattices.sites as f64, energies.iter().sum::<f64>() / energies.len() as f64);
         let (levels, default_steps) = match spectrum {
             Some(KnownSpectrum { bounds, spacing }) => {
                 let width = spacing.unwrap_or(0.5 * typical_change);

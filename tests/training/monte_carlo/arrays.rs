@@ -3,7 +3,7 @@ use monograph::monte_carlo::simulation::Quantity;
 use monograph::trained::TrainedModel;
 
 use super::*;
-use crate::support::{assert_refused, dataset, draw, fit, graph, predict};
+use crate::support::{assert_refused, dataset, draw, fit, graph, predict, ring_energies};
 
 const TEMPERATURES: [f64; 2] = [0.5, 50.0];
 
@@ -95,6 +95,18 @@ fn a_rare_species_makes_no_sublattices() {
     let model = trained("shells:4,mean,dense:1", [&choices; 2], true);
     let atoms = System::of_model(&model, &*CPU, &contents("0=1,2=15", "")).unwrap().atoms();
     assert_eq!(Vec::from_iter(atoms.iter().map(|it| it.1)), [1, 0, 15]);
+}
+
+#[test]
+fn a_first_site_that_an_enumeration_fixed_is_no_sublattice() {
+    let mut x = draw(16 * 100, &[3.0, 4.0], 0);
+    x.iter_mut().step_by(16).for_each(|first| *first = 3.0);
+    let options =
+        DataOptions { species: true, scaling: Some(Scaling::Extensive), ..DataOptions::default() };
+    let data = dataset(graph("torus:16"), &x, &ring_energies(&x, 16), &options);
+    let model = fit(&data, "shells:4,mean,dense:1", 1).model;
+    let (system, atoms) = System::learned(&model, &*CPU, &[]).unwrap();
+    assert_eq!((system.sublattices(), atoms[0].1), (None, 8));
 }
 
 #[test]
