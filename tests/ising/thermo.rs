@@ -135,7 +135,7 @@ fn a_weak_field_and_a_pinned_spin_match_enumeration() {
 #[test]
 fn a_short_walk_gives_only_what_it_covered() {
     let (hamiltonian, mut is_partial) = (hamiltonian("torus:14x14"), false);
-    for steps in [20_000, 60_000, 200_000] {
+    for steps in [20_000, 60_000, 200_000, 600_000] {
         let mut walk = Walk::new(System::exact(&hamiltonian), &settings(steps)).unwrap();
         while walk.advance().unwrap() {}
         let Ok(results) = walk.results(Some(&[0.8, 1.5, 2.0, 3.0, 9.0]), 1.0) else { continue };

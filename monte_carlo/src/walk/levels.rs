@@ -61,7 +61,9 @@ impl Levels {
             }
         }
         let mut grading = Grading { origin, unit, position: 0.0, octaves };
-        let [first, last] = [0, self.count - 1].map(|it| grading.position(self.centre(it)).round());
+        let ends =
+            [self.centre(0) - 0.5 * self.width, self.centre(self.count - 1) + 0.5 * self.width];
+        let [first, last] = ends.map(|energy| grading.position(energy).round());
         grading.position = -first;
         Self { count: (last - first) as usize + 1, grading: Some(grading), ..self }
     }

@@ -230,9 +230,9 @@ impl Row {
             (exchange.scales, sublattices.potentials());
         let rounds = (exchange.sweeps() / exchange.pace.sweeps_per_round) as f64;
         // An excitation that no round happened to have may still have the chance of one. It would lie this
-        // many kT up, and move about two atoms.
+        // many kT up, and may turn a whole cluster of sites.
         let unseen = (rounds * gauge.sites).ln().min(2.0 * largest_change * beta);
-        let moved = if sublattices.is_open() { 2.0 / (rounds * gauge.sites) } else { 0.0 };
+        let moved = if sublattices.is_open() { 2.0 / (rounds * gauge.sites.sqrt()) } else { 0.0 };
         let open = || sublattices.components().map(|at| potentials[at]);
         let spread = open().fold(f64::MIN, f64::max) - open().fold(f64::MAX, f64::min);
         let floor = |quantity: &Quantity, structures: f64| match quantity {

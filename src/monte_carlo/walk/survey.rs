@@ -23,8 +23,10 @@ const SQUARE_STEPS: [f64; 2] = [40.0, 400.0];
 const BLOCK_COST: f64 = 8e6;
 /// The shares of a run's steps for Wang-Landau and for its refinement. The rest are tallied.
 const SHARES: [f64; 2] = [0.25, 0.0];
-/// The same, where energies are costly.
+/// The same where walkers cross the energies only a few times: if those are costly, or if a run is
+/// so many times shorter than the default.
 const COSTLY_SHARES: [f64; 2] = [0.125, 0.25];
+const SHORT: u64 = 64;
 /// A level is no wider than this many kT of the temperature that reaches it.
 const WIDEST: f64 = 4.0;
 
@@ -133,7 +135,11 @@ impl Survey {
 
     /// For a run of so many steps.
     pub fn schedule(&self, settings: &Settings, steps: u64) -> Schedule {
-        let shares = if self.is_costly { COSTLY_SHARES } else { SHARES };
+        let shares = if self.is_costly || steps < self.default_steps / SHORT {
+            COSTLY_SHARES
+        } else {
+            SHARES
+        };
         let [learning_steps, refining_steps] = shares.map(|share| (share * steps as f64) as u64);
         // Rounding must not put a level that is on the window's edge outside it.
         let slack = 1e-9 * self.typical_change;
