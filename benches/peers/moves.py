@@ -20,7 +20,7 @@ from command import monograph
 from libcasm import clexmonte, configuration, xtal
 from libcasm.xtal import lattices
 
-SPECIES, SIDE, KELVIN, REPEATS = ["Ag", "Au", "Cu"], 12, 800.0, 5
+SPECIES, SIDE, KELVIN, REPEATS = ["Ag", "Au", "Cu"], 12, 800.0, 3
 SMALL = "--ensemble 1 --model shells:16:relu2,dense:1,sum --reach 5 --triplet-reach 0"
 # Monograph's options, its sweeps for a few seconds of work, and CASM's cutoffs in Å.
 CASES = {"default": ("", 500, [10.4, 6.4, 4.92]), "small": (SMALL, 4000, [5.0, 4.1])}

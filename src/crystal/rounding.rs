@@ -96,7 +96,9 @@ impl<'a> Rounding<'a> {
         let mut units = self.units(&member.parameters);
         let room = |weights: &[f64]| headroom(self.lattice, self.neighbourhood, weights, 0.0);
         let least_output = |unit: &Unit| unit.output.abs() / room(&unit.weights).powi(2);
-        units.sort_by(|a, b| least_output(a).total_cmp(&least_output(b)));
+        // Signs then differ in one pair at most, that of the two weakest units.
+        let signed = |unit: &Unit| least_output(unit).copysign(unit.output);
+        units.sort_by(|a, b| signed(a).total_cmp(&signed(b)));
         let (mut weights, mut outputs) = (Vec::new(), Vec::new());
         for pair in units.chunks(2) {
             let least = pair.iter().map(least_output).fold(f32::MIN_POSITIVE.into(), f64::max);

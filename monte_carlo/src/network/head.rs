@@ -45,7 +45,10 @@ impl Head {
     ) -> Vec<i32> {
         let mut lanes = vec![0; self.lanes()];
         for (lane, member, unit) in units(members) {
-            let step = if let Self::Perceptron(it) = self { it.steps[lane].into() } else { 1.0 };
+            let (lane, step) = match self {
+                Self::Squares(it) => (2 * it.places[lane / 2] + lane % 2, 1.0),
+                Self::Perceptron(it) => (lane, it.steps[lane].into()),
+            };
             lanes[lane] = (weight(member, unit) / step).round() as i64 as i32;
         }
         lanes

@@ -6,7 +6,7 @@
 use bytemuck::cast;
 use monograph_plan::{Nonlinearity, Smooth};
 
-use super::head::{all_lanes, units};
+use super::head::{LANE_GROUP, all_lanes, units};
 use super::links::{Flip, with_panel_width};
 use super::{Member, Vector};
 
@@ -18,12 +18,16 @@ pub(super) const LARGEST_CHANGE: f64 = (1u32 << 30) as f64 - 1.0;
 /// One hidden layer of squared ReLUs, whose weights are whole numbers.
 #[derive(Clone, Debug)]
 pub struct Squares {
-    /// For each unit, ±1 in 16 bits.
+    /// For each unit, ±1 in 16 bits. It is −1 only in a pair whose units differ in sign.
     pub signs: Vec<Vector>,
     /// For each pair of units, the energy of a square of 1.
     pub weights: Vec<f64>,
     /// What each site adds to the energy.
     pub constant: f64,
+    /// Where each pair of the members' units lies. Those that differ in sign come last.
+    pub(super) places: Vec<usize>,
+    /// Whether they all lie in the last vector, which spares the others an instruction.
+    has_few_signs: bool,
 }
 
 /// The arithmetic of sixteen units.
@@ -31,7 +35,7 @@ trait Lanes: Copy {
     fn add(self, a: Vector, b: Vector) -> Vector;
 
     /// Adds ±(max(after, 0)² − max(before, 0)²) to `totals`, two units to a lane.
-    fn accumulate(self, totals: Vector, sums: [Vector; 2], signs: Vector) -> Vector;
+    fn accumulate(self, totals: Vector, sums: [Vector; 2], signs: Option<Vector>) -> Vector;
 }
 
 #[derive(Clone, Copy)]
@@ -45,8 +49,9 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn accumulate(self, mut totals: Vector, sums: [Vector; 2], signs: Vector) -> Vector {
-        let [before, after, signs]: [[i16; 16]; 3] = cast([sums[0], sums[1], signs]);
+    fn accumulate(self, mut totals: Vector, sums: [Vector; 2], signs: Option<Vector>) -> Vector {
+        let [before, after, signs]: [[i16; 16]; 3] =
+            cast([sums[0], sums[1], signs.unwrap_or(cast([1i16; 16]))]);
         for lane in 0..16 {
             let [before, after] = [before[lane].max(0), after[lane].max(0)];
             let change = i32::from((after - before) * signs[lane]) * i32::from(after + before);
@@ -64,11 +69,19 @@ impl Lanes for pulp::x86::V3 {
     }
 
     #[inline(always)]
-    fn accumulate(self, totals: Vector, [before, after]: [Vector; 2], signs: Vector) -> Vector {
+    fn accumulate(
+        self,
+        totals: Vector,
+        [before, after]: [Vector; 2],
+        signs: Option<Vector>,
+    ) -> Vector {
         let (simd, zero) = (self.avx2, cast([0; 8]));
         let before = simd._mm256_max_epi16(cast(before), zero);
         let after = simd._mm256_max_epi16(cast(after), zero);
-        let difference = simd._mm256_sign_epi16(simd._mm256_sub_epi16(after, before), cast(signs));
+        let mut difference = simd._mm256_sub_epi16(after, before);
+        if let Some(signs) = signs {
+            difference = simd._mm256_sign_epi16(difference, cast(signs));
+        }
         let change = simd._mm256_madd_epi16(difference, simd._mm256_add_epi16(after, before));
         cast(simd._mm256_add_epi32(cast(totals), change))
     }
@@ -105,17 +118,31 @@ impl Squares {
                 && own.all(|weight| weight.fract() == 0.0)
                 && first.bias[unit].fract() == 0.0;
             (has_form && fits(member, unit)).then_some(())?;
-            signs[lane] = last.weights[unit].signum() as i16;
-            weights[lane / 2] = member.scale * f64::from(size);
+            signs[lane] =
+                (last.weights[unit].signum() * last.weights[unit - unit % 2].signum()) as i16;
+            weights[lane / 2] = member.scale * f64::from(last.weights[unit - unit % 2]);
         }
         let constant = members.iter().map(|it| it.scale * f64::from(it.layers[1].bias[0])).sum();
-        Some(Self { signs: bytemuck::pod_collect_to_vec(&signs), weights, constant })
+        let (mut order, mut places) = (Vec::from_iter(0..lanes / 2), vec![0; lanes / 2]);
+        order.sort_by_key(|&pair| signs[2 * pair + 1] < 0);
+        order.iter().enumerate().for_each(|(place, &pair)| places[pair] = place);
+        let signs = Vec::from_iter(order.iter().flat_map(|&pair| [1, signs[2 * pair + 1]]));
+        Some(Self {
+            has_few_signs: !signs[..lanes - LANE_GROUP].contains(&-1),
+            signs: bytemuck::pod_collect_to_vec(&signs),
+            weights: order.iter().map(|&pair| weights[pair]).collect(),
+            constant,
+            places,
+        })
     }
 
     /// Adds a flip to the sums, and gives the change of energy.
     pub(super) fn flip(&self, flip: &Flip<'_>, sums: &mut [Vector]) -> f64 {
         with_lanes!(simd => with_panel_width!(self.signs.len(), N => {
-            self.flip_by::<N>(simd, flip, sums)
+            match self.has_few_signs {
+                true => self.flip_by::<N, true>(simd, flip, sums),
+                false => self.flip_by::<N, false>(simd, flip, sums),
+            }
         }))
     }
 
@@ -132,7 +159,7 @@ impl Squares {
         let mut add_up = || {
             with_lanes!(simd => for site in sums.chunks(self.signs.len()) {
                 for ((totals, &sums), &signs) in totals.iter_mut().zip(site).zip(&self.signs) {
-                    let squares = simd.accumulate([0; 8], [[0; 8], sums], signs);
+                    let squares = simd.accumulate([0; 8], [[0; 8], sums], Some(signs));
                     (0..8).for_each(|lane| totals[lane] += i64::from(squares[lane]));
                 }
             })
@@ -143,7 +170,12 @@ impl Squares {
     }
 
     #[inline(always)]
-    fn flip_by<const N: usize>(&self, simd: impl Lanes, flip: &Flip, sums: &mut [Vector]) -> f64 {
+    fn flip_by<const N: usize, const HAS_FEW_SIGNS: bool>(
+        &self,
+        simd: impl Lanes,
+        flip: &Flip,
+        sums: &mut [Vector],
+    ) -> f64 {
         let (mut changes, weights) = ([0.0; 8], self.weights.as_chunks::<8>().0);
         for (panel, &signs) in self.signs.as_chunks::<N>().0.iter().enumerate() {
             let mut totals = [[0; 8]; N];
@@ -153,7 +185,10 @@ impl Squares {
                 #[inline(always)]
                 |a, b| simd.add(a, b),
                 #[inline(always)]
-                |at, sums| totals[at] = simd.accumulate(totals[at], sums, signs[at]),
+                |at, sums| {
+                    let signs = (!HAS_FEW_SIGNS || at == N - 1).then_some(signs[at]);
+                    totals[at] = simd.accumulate(totals[at], sums, signs);
+                },
             );
             // With a fixed length here, the totals need no place in memory.
             let weights = &weights.as_chunks::<N>().0[panel];
@@ -182,6 +217,7 @@ mod tests {
                 || [(); 16].map(|()| random.random_range(SUMS[0] as i16..=SUMS[1] as i16));
             let (sums, totals) = (cast([draw(), draw()]), cast(draw()));
             let signs = cast(draw().map(|it| if it < 0 { -1i16 } else { 1 }));
+            let signs = random.random::<bool>().then_some(signs);
             assert_eq!(
                 avx2.accumulate(totals, sums, signs),
                 Portable.accumulate(totals, sums, signs)
