@@ -149,7 +149,7 @@ impl Survey {
             refining_steps,
             steps_per_record: steps_per_record(self.is_costly, self.takes_batches),
             window: settings.window.map_or(NO_WINDOW, |[low, high]| [low - slack, high + slack]),
-            coldest: settings.coldest,
+            coldest: settings.coldest.filter(|_| self.is_costly),
             tallied: self.tallied,
             typical_change: self.typical_change,
             resolution: self.resolution,
